@@ -13,7 +13,7 @@ SERVERS := $(addprefix bin/,kube-apiserver etcd kubectl redis-server)
 TEST_TOOLS := $(SERVERS) $(addprefix bin/,redis-server-7 valkey-server libfaketime.so helm kustomize prometheus promtool)
 LINT_TOOLS := bin/golangci-lint
 
-.PHONY: help demo demo-stay test chaos soak fuzz bench lint build linux-operator image push plugin dist generate verify tools
+.PHONY: help demo demo-stay test test-quick chaos soak fuzz bench lint build linux-operator image push plugin dist generate verify tools
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | awk -F ':.*## ' '{printf "%-12s %s\n", $$1, $$2}'
@@ -30,7 +30,12 @@ bin/demo: $(SERVERS) build
 test: $(TEST_TOOLS) ## Run every test, with the race detector
 	@echo "compiling (the first time takes a few minutes)"
 	@go list -race -test -deps -export ./... >/dev/null # on every core, which -p 1 would not
+	go -C pkg test -race -count 1 -vet off ./...
 	go test -race -count 1 -p 1 -vet off -timeout 15m ./...
+
+test-quick: ## Run the tests that need no server
+	go -C pkg test ./...
+	go test ./api/... ./controllers/... ./internal/... ./test/docs ./test/imports
 
 chaos: $(SERVERS) ## Run 200 random faults and check the history (SEED=n repeats a run)
 	go test -count 1 -timeout 60m -v -run 'TestChaos$$' ./test/chaos -faults 200 -seed $(or $(SEED),0)
@@ -39,8 +44,8 @@ soak: $(SERVERS) ## Run ten minutes of faults and check that memory stays flat
 	go test -count 1 -timeout 20m -v -tags soak -run TestSoak ./test/chaos -soak 10m
 
 fuzz: ## Fuzz each decoder of what is read from Redis for 30 s
-	for target in $$(go test -list '^Fuzz' ./internal/store | grep ^Fuzz); do \
-		go test -run '^$$' -fuzz "^$$target$$" -fuzztime 30s ./internal/store || exit; done
+	for target in $$(go -C pkg test -list '^Fuzz' ./core/store | grep ^Fuzz); do \
+		go -C pkg test -run '^$$' -fuzz "^$$target$$" -fuzztime 30s ./core/store || exit; done
 
 bench: $(SERVERS) ## Measure against other breakers (ONLY=calls, fleet or operator runs one part)
 	hack/bench.sh $(ONLY)
@@ -49,6 +54,7 @@ bench: $(SERVERS) ## Measure against other breakers (ONLY=calls, fleet or operat
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/.lint
 lint: $(LINT_TOOLS) ## Run golangci-lint on all code
 	bin/golangci-lint run ./...
+	cd pkg && ../bin/golangci-lint run ./...
 	cd bench && ../bin/golangci-lint run ./...
 	cd hack/tools && ../../bin/golangci-lint run ./...
 

@@ -51,6 +51,7 @@ require (
 	github.com/prometheus/common v0.72.0 // indirect
 	github.com/prometheus/procfs v0.22.0 // indirect
 	github.com/redis/go-redis/v9 v9.24.0 // indirect
+	github.com/signalbox-dev/signalbox/pkg v0.0.0
 	github.com/spf13/pflag v1.0.10 // indirect
 	github.com/x448/float16 v0.8.4 // indirect
 	go.uber.org/atomic v1.12.0 // indirect
@@ -79,3 +80,5 @@ require (
 )
 
 replace github.com/signalbox-dev/signalbox => ../
+
+replace github.com/signalbox-dev/signalbox/pkg => ../pkg

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/signalbox-dev/signalbox/internal/circuit"
 	"github.com/signalbox-dev/signalbox/internal/lab"
 	"github.com/signalbox-dev/signalbox/pkg/breaker"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
 // BenchmarkRedisLoad counts scripts for each pod. A flaky dependency fails one call

@@ -9,9 +9,9 @@ import (
 	"github.com/puzpuzpuz/xsync/v4"
 	"github.com/sony/gobreaker/v2"
 
-	"github.com/signalbox-dev/signalbox/internal/circuit"
 	"github.com/signalbox-dev/signalbox/internal/lab"
 	"github.com/signalbox-dev/signalbox/pkg/breaker"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
 // BenchmarkLookup finds a breaker by name before each call. Peers with no registry

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/signalbox-dev/signalbox/internal/circuit"
 	"github.com/signalbox-dev/signalbox/internal/lab"
 	"github.com/signalbox-dev/signalbox/pkg/breaker"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
 // BenchmarkRedisMemory weighs a breaker that has tripped once, after 10^3 and 10^8 calls.

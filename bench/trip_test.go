@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/signalbox-dev/signalbox/internal/circuit"
 	"github.com/signalbox-dev/signalbox/internal/lab"
 	"github.com/signalbox-dev/signalbox/pkg/breaker"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
 // BenchmarkDeadDependency counts the calls that reach a dependency between its

@@ -29,8 +29,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/signalbox-dev/signalbox/api/v1alpha1"
-	"github.com/signalbox-dev/signalbox/internal/stopwatch"
-	"github.com/signalbox-dev/signalbox/internal/store"
+	"github.com/signalbox-dev/signalbox/pkg/core/stopwatch"
+	"github.com/signalbox-dev/signalbox/pkg/core/store"
 )
 
 // +kubebuilder:rbac:groups=signalbox.dev,resources=circuitbreakers,verbs=get;list;watch

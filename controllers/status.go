@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/signalbox-dev/signalbox/api/v1alpha1"
-	"github.com/signalbox-dev/signalbox/internal/circuit"
-	"github.com/signalbox-dev/signalbox/internal/text"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/text"
 )
 
 // statusWriter builds one status.

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/signalbox-dev/signalbox/api/v1alpha1"
-	"github.com/signalbox-dev/signalbox/internal/circuit"
 	"github.com/signalbox-dev/signalbox/internal/lab"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
 // eachField calls fn with the schema of each field of the generated CRD's spec.

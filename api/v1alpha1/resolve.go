@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/signalbox-dev/signalbox/internal/circuit"
-	"github.com/signalbox-dev/signalbox/internal/text"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/text"
 )
 
 // Resolve returns the spec as breakers run it, with every default filled in.

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/signalbox-dev/signalbox/internal/circuit"
-	"github.com/signalbox-dev/signalbox/internal/stopwatch"
-	"github.com/signalbox-dev/signalbox/internal/store"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/stopwatch"
+	"github.com/signalbox-dev/signalbox/pkg/core/store"
 )
 
 // OpenStore returns the store at a Redis URL, under the default key prefix.

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/signalbox-dev/signalbox/api/v1alpha1"
-	"github.com/signalbox-dev/signalbox/internal/circuit"
 	"github.com/signalbox-dev/signalbox/internal/plugin/report"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
 // lockFlags is a lock as it was typed. A flag that was not given is nil.

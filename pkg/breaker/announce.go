@@ -7,7 +7,7 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/signalbox-dev/signalbox/internal/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
 // maxBacklog is how many callbacks or log lines may wait behind a slow one.

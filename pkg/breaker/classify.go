@@ -9,8 +9,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/signalbox-dev/signalbox/internal/circuit"
-	"github.com/signalbox-dev/signalbox/internal/text"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/text"
 )
 
 // ErrPanic is what to give Permit.Done for a call that did not return. It is a

@@ -14,10 +14,10 @@ import (
 
 	"github.com/puzpuzpuz/xsync/v4"
 
-	"github.com/signalbox-dev/signalbox/internal/circuit"
-	"github.com/signalbox-dev/signalbox/internal/stopwatch"
-	"github.com/signalbox-dev/signalbox/internal/store"
-	"github.com/signalbox-dev/signalbox/internal/text"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/stopwatch"
+	"github.com/signalbox-dev/signalbox/pkg/core/store"
+	"github.com/signalbox-dev/signalbox/pkg/core/text"
 )
 
 // MaxBreakers is the most breakers that one Client opens.

@@ -4,8 +4,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/signalbox-dev/signalbox/internal/circuit"
-	"github.com/signalbox-dev/signalbox/internal/store"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/store"
 	"github.com/signalbox-dev/signalbox/pkg/skew"
 )
 

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/signalbox-dev/signalbox/internal/store"
+	"github.com/signalbox-dev/signalbox/pkg/core/store"
 )
 
 // maxPipeline is how many reports go to Redis in one round trip.

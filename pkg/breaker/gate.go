@@ -3,7 +3,7 @@ package breaker
 import (
 	"time"
 
-	"github.com/signalbox-dev/signalbox/internal/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
 // lastStretch is how long before the end of a Red its calls start to read the

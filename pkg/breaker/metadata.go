@@ -1,6 +1,6 @@
 package breaker
 
-import "github.com/signalbox-dev/signalbox/internal/circuit"
+import "github.com/signalbox-dev/signalbox/pkg/core/circuit"
 
 // Metadata returns what this process knows of the breaker. It does not wait for
 // Redis: the other processes' counts are as last heard, which is within about a
@@ -26,7 +26,8 @@ func (b *Breaker) metadata(now circuit.Instant) Metadata {
 		LastSuccessAt:        moment.WallAt(b.ledger.LastSuccess),
 	}
 	if lock := b.hold.Active(now); lock != nil {
-		m.Lock = new(*lock)
+		copied := *lock
+		m.Lock = &copied
 	}
 	if m.Shared && !state.Tripped() {
 		state = &b.mirror.State

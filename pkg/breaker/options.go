@@ -8,8 +8,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/signalbox-dev/signalbox/internal/rig"
-	"github.com/signalbox-dev/signalbox/internal/store"
+	"github.com/signalbox-dev/signalbox/pkg/core/store"
+	"github.com/signalbox-dev/signalbox/pkg/internal/rig"
 )
 
 // ClientOption configures a Client.

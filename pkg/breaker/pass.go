@@ -3,7 +3,7 @@ package breaker
 import (
 	"context"
 
-	"github.com/signalbox-dev/signalbox/internal/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
 // pass is a call under way.

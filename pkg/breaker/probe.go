@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/signalbox-dev/signalbox/internal/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
 const (
@@ -58,7 +58,8 @@ func (b *Breaker) startProbe(ctx context.Context) *gate {
 	switch {
 	case p == nil:
 	case p.phase == running && g.color == Yellow:
-		g = new(*g)
+		copied := *g
+		g = &copied
 		g.probe = p
 	case g.color == Yellow && b.sharing():
 		// Were the lease given back, a slow Redis would let no call probe, ever.

@@ -3,8 +3,8 @@ package breaker
 import (
 	"context"
 
-	"github.com/signalbox-dev/signalbox/internal/circuit"
-	"github.com/signalbox-dev/signalbox/internal/store"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/store"
 )
 
 // mountRig hands the Client's time and colors to breakertest.

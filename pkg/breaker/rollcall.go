@@ -3,8 +3,8 @@ package breaker
 import (
 	"time"
 
-	"github.com/signalbox-dev/signalbox/internal/circuit"
-	"github.com/signalbox-dev/signalbox/internal/store"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/store"
 	"github.com/signalbox-dev/signalbox/pkg/skew"
 )
 

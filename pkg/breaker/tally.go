@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/signalbox-dev/signalbox/internal/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
 const stripeBits = 4

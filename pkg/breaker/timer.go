@@ -3,7 +3,7 @@ package breaker
 import (
 	"time"
 
-	"github.com/signalbox-dev/signalbox/internal/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
 // wake has the timer look at the tally, after a quiet spell. It takes no lock of

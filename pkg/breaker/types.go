@@ -1,6 +1,6 @@
 package breaker
 
-import "github.com/signalbox-dev/signalbox/internal/circuit"
+import "github.com/signalbox-dev/signalbox/pkg/core/circuit"
 
 // Color is what a breaker does with a call. Its String is "Green", "Yellow" or "Red".
 type Color = circuit.Color

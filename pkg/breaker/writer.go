@@ -4,8 +4,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/signalbox-dev/signalbox/internal/circuit"
-	"github.com/signalbox-dev/signalbox/internal/store"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/store"
 )
 
 // writer is the part of a Breaker that changes the shared state. It holds what

@@ -15,10 +15,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/signalbox-dev/signalbox/api/v1alpha1"
-	"github.com/signalbox-dev/signalbox/internal/circuit"
 	"github.com/signalbox-dev/signalbox/internal/lab"
 	"github.com/signalbox-dev/signalbox/internal/lab/kubelab"
 	"github.com/signalbox-dev/signalbox/pkg/breaker"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
 var (

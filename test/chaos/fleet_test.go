@@ -13,8 +13,8 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/lab"
 	"github.com/signalbox-dev/signalbox/internal/lab/proxy"
-	"github.com/signalbox-dev/signalbox/internal/store"
 	"github.com/signalbox-dev/signalbox/pkg/breaker"
+	"github.com/signalbox-dev/signalbox/pkg/core/store"
 )
 
 // Every pod calls through each of these breakers.

@@ -47,7 +47,7 @@ type history struct {
 
 func swapSource(t *testing.T) (source string) {
 	for _, name := range []string{"prelude.lua", "swap.lua"} {
-		part, err := os.ReadFile(lab.Path("internal", "store", "lua", name))
+		part, err := os.ReadFile(lab.Path("pkg", "core", "store", "lua", name))
 		lab.Must(t, err)
 		source += string(part)
 	}

@@ -53,7 +53,7 @@ func TestSoak(t *testing.T) {
 }
 
 func inLibrary(stack []uintptr) bool {
-	return passesThrough(stack, "signalbox/pkg/", "signalbox/internal/store", "go-redis")
+	return passesThrough(stack, "signalbox/pkg/", "signalbox/pkg/core/store", "go-redis")
 }
 
 func passesThrough(stack []uintptr, packages ...string) bool {

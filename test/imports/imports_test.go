@@ -70,12 +70,12 @@ func TestLibraryLinksOnlyWhatItsUserAskedFor(t *testing.T) {
 		needs  string // shows that the listing goes deep enough
 		banned []string
 	}{
-		{"-test ./pkg/...", "go.uber.org/goleak", kubernetes},
-		{"./pkg/breaker", "github.com/redis/go-redis/v9", slices.Concat(kubernetes, grpc, prometheus, protobuf, []string{"testing"})},
-		{"./pkg/breaker/breakerhttp", "net/http", slices.Concat(grpc, prometheus, protobuf)},
-		{"./pkg/breaker/breakertest", module + "internal/rig", slices.Concat(grpc, prometheus, protobuf)},
-		{"./pkg/breaker/breakergrpc", "google.golang.org/grpc", prometheus},
-		{"./pkg/breaker/breakerprom", "github.com/prometheus/client_golang/prometheus", grpc},
+		{"-test " + module + "pkg/...", "pgregory.net/rapid", kubernetes},
+		{module + "pkg/breaker", "github.com/redis/go-redis/v9", slices.Concat(kubernetes, grpc, prometheus, protobuf, []string{"testing"})},
+		{module + "pkg/breaker/breakerhttp", "net/http", slices.Concat(grpc, prometheus, protobuf)},
+		{module + "pkg/breaker/breakertest", module + "pkg/internal/rig", slices.Concat(grpc, prometheus, protobuf)},
+		{module + "pkg/breaker/breakergrpc", "google.golang.org/grpc", prometheus},
+		{module + "pkg/breaker/breakerprom", "github.com/prometheus/client_golang/prometheus", grpc},
 	} {
 		deps := linked(t, strings.Fields(c.args)...)
 		if !slices.Contains(deps, c.needs) {
@@ -93,8 +93,8 @@ func TestSmallPackagesImportOnlyWhatTheyNeed(t *testing.T) {
 		"pkg/breaker/breakerhttp": {breaker},
 		"pkg/breaker/breakergrpc": {breaker, "google.golang.org/grpc", "google.golang.org/grpc/codes", "google.golang.org/grpc/status"},
 		"pkg/breaker/breakerprom": {breaker, "github.com/prometheus/client_golang/prometheus"},
-		"pkg/breaker/breakertest": {breaker, module + "internal/rig", module + "internal/stopwatch"},
-		"internal/text":           nil,
+		"pkg/breaker/breakertest": {breaker, module + "pkg/internal/rig", module + "pkg/core/stopwatch"},
+		"pkg/core/text":           nil,
 	} {
 		for _, path := range read(t, dir).Imports {
 			if !standard(path) && !slices.Contains(allowed, path) {
@@ -107,7 +107,7 @@ func TestSmallPackagesImportOnlyWhatTheyNeed(t *testing.T) {
 func TestPurePackagesDoNoIOAndReadNoClock(t *testing.T) {
 	allowed := []string{"cmp", "errors", "fmt", "maps", "math", "slices", "strconv", "strings", "sync", "time"}
 	impure := regexp.MustCompile(`^(time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker|Local|LoadLocation)|fmt\.(Print|Fprint|Scan|Fscan).*)$`)
-	for _, dir := range []string{"internal/circuit", "pkg/skew"} {
+	for _, dir := range []string{"pkg/core/circuit", "pkg/skew"} {
 		pkg, files := read(t, dir), token.NewFileSet()
 		for _, name := range pkg.GoFiles {
 			file, err := parser.ParseFile(files, filepath.Join(pkg.Dir, name), nil, parser.SkipObjectResolution)
@@ -139,9 +139,9 @@ func TestPurePackagesDoNoIOAndReadNoClock(t *testing.T) {
 // layers is the layout, bottom first. A package may import only from the layers
 // below its own. The rest, such as programs and the lab, lie on top of all these.
 var layers = [][]string{
-	{"internal/circuit", "internal/text", "internal/version", "pkg/skew"},
-	{"internal/stopwatch"},
-	{"internal/rig", "internal/store"},
+	{"pkg/core", "pkg/core/circuit", "pkg/core/text", "internal/version", "pkg/skew"},
+	{"pkg/core/stopwatch"},
+	{"pkg/internal/rig", "pkg/core/store"},
 	{"pkg/breaker"},
 	{"pkg/breaker/breakergrpc", "pkg/breaker/breakerhttp", "pkg/breaker/breakerprom", "pkg/breaker/breakertest"},
 	{"api/v1alpha1"},

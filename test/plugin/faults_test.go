@@ -10,7 +10,7 @@ import (
 	"github.com/signalbox-dev/signalbox/api/v1alpha1"
 	"github.com/signalbox-dev/signalbox/internal/lab"
 	"github.com/signalbox-dev/signalbox/internal/lab/kubelab"
-	"github.com/signalbox-dev/signalbox/internal/store"
+	"github.com/signalbox-dev/signalbox/pkg/core/store"
 )
 
 func testNoCRD(t *testing.T, in *install) {

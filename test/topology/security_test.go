@@ -14,7 +14,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/signalbox-dev/signalbox/internal/lab"
-	"github.com/signalbox-dev/signalbox/internal/store"
+	"github.com/signalbox-dev/signalbox/pkg/core/store"
 )
 
 func writeFile(t *testing.T, content []byte) string {

@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/signalbox-dev/signalbox/api/v1alpha1"
-	"github.com/signalbox-dev/signalbox/internal/text"
+	"github.com/signalbox-dev/signalbox/pkg/core/text"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/signalbox-dev/signalbox/api/v1alpha1"
-	"github.com/signalbox-dev/signalbox/internal/text"
+	"github.com/signalbox-dev/signalbox/pkg/core/text"
 )
 
 // Count returns "1 node" or "2 nodes".

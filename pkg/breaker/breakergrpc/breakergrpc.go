@@ -61,7 +61,8 @@ func (f *failure) FailureClass() string { return "gRPC " + f.code.String() }
 
 // refusal turns the reason why a breaker did not run a call into a status error.
 func refusal(err error) error {
-	if open, ok := errors.AsType[*breaker.OpenError](err); ok {
+	var open *breaker.OpenError
+	if errors.As(err, &open) {
 		return rejection{open}
 	}
 	return status.FromContextError(err).Err()

@@ -11,9 +11,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/signalbox-dev/signalbox/internal/rig"
-	"github.com/signalbox-dev/signalbox/internal/stopwatch"
 	"github.com/signalbox-dev/signalbox/pkg/breaker"
+	"github.com/signalbox-dev/signalbox/pkg/core/stopwatch"
+	"github.com/signalbox-dev/signalbox/pkg/internal/rig"
 )
 
 // Client is a breaker.Client that runs in memory, and whose time stands still

@@ -1,0 +1,87 @@
+package store
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/signalbox-dev/signalbox/pkg/core/text"
+)
+
+var (
+	// ErrCorrupt means that one breaker's data cannot be read.
+	ErrCorrupt = errors.New("unreadable data in Redis")
+	// ErrNewerFormat means that a later release wrote one breaker's data.
+	ErrNewerFormat = errors.New("data in Redis has a newer format than this release reads; upgrade it")
+	// ErrFenced means that a newer leader or generation has written the config.
+	ErrFenced = errors.New("a newer operator has written this breaker's config")
+	// ErrGone means that the resource has been deleted or made anew.
+	ErrGone = errors.New("the resource is gone")
+	// ErrOutdated means that Redis has gone back to before the resource was made.
+	ErrOutdated = errors.New("data in Redis is from before the resource was made; the operator will write it again")
+)
+
+// translate turns the refusals of our scripts into this package's errors.
+func translate(err error) error {
+	var reply redis.Error
+	if !errors.As(err, &reply) {
+		return err
+	}
+	switch message := reply.Error(); {
+	case strings.Contains(message, "SIGNALBOX_FENCED"):
+		return ErrFenced
+	case strings.Contains(message, "SIGNALBOX_GONE"):
+		return ErrGone
+	case strings.Contains(message, "WRONGTYPE"):
+		return corrupt("keys", errors.New("one has the wrong type"))
+	case strings.HasPrefix(message, "ERR user_script"):
+		return corrupt("pooled counts", errors.New("a script cannot work on them"))
+	}
+	return err
+}
+
+// OneBreaker reports whether err is about one breaker's keys, not all of Redis.
+func OneBreaker(err error) bool {
+	return Unreadable(err) || errors.Is(err, ErrOutdated) || redis.HasErrorPrefix(err, "NOPERM") || redis.HasErrorPrefix(err, "SIGNALBOX")
+}
+
+// Unreadable reports whether err is about what a breaker's keys hold.
+func Unreadable(err error) bool { return errors.Is(err, ErrCorrupt) || errors.Is(err, ErrNewerFormat) }
+
+// Describe says what went wrong in words fit for a log or a status. They hold
+// no credential, and are the same each time that the same fault occurs.
+func Describe(err error) string {
+	var (
+		reply redis.Error
+		dns   *net.DNSError
+		cert  *tls.CertificateVerificationError
+		op    *net.OpError
+	)
+	switch {
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
+		return "Redis did not answer in time"
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return "Redis refused the connection"
+	case errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
+		return "Redis closed the connection"
+	case errors.As(err, &dns):
+		return "Redis's host name does not resolve"
+	case errors.As(err, &cert):
+		return "Redis's certificate is not trusted: " + text.Clean(cert.Err.Error(), 200)
+	case errors.As(err, &op):
+		return "cannot reach Redis: " + op.Err.Error()
+	case errors.As(err, &reply):
+		// A server that does not know a command repeats its arguments, AUTH's too.
+		message, _, _ := strings.Cut(reply.Error(), ", with args beginning")
+		message, _, _ = strings.Cut(message, " script: ")
+		return "Redis answered: " + text.Clean(message, 200)
+	}
+	return text.Clean(err.Error(), 200)
+}

@@ -1,0 +1,130 @@
+// Package store is the Redis side of Signalbox, for both the library and the
+// operator: the key layout, the Lua scripts and the encodings. Redis adds up
+// counts, compares and swaps a state that Go computed, and publishes; every
+// decision is package circuit's.
+//
+// Each operation is safe to repeat and returns by its deadline. The package
+// imports go-redis, circuit, skew, stopwatch and text, and nothing of Kubernetes.
+package store
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/signalbox-dev/signalbox/pkg/core/stopwatch"
+)
+
+const (
+	// Timeout is the longest that any operation waits for Redis.
+	Timeout = 2 * time.Second
+	// maxInFlight bounds the goroutines that a Redis that never answers can hold.
+	maxInFlight = 64
+)
+
+//go:embed lua/*.lua
+var luaFiles embed.FS
+
+var (
+	reportScript   = script("prelude", "pool", "roster", "report")
+	rollCallScript = script("prelude", "pool", "roster", "rollcall")
+	censusScript   = script("prelude", "pool", "roster", "census")
+	swapScript     = script("prelude", "swap")
+	applyScript    = script("prelude", "apply")
+	deleteScript   = script("prelude", "delete")
+	repairScript   = script("repair")
+	claimScript    = script("claim")
+)
+
+// script joins Lua files into one script.
+func script(files ...string) *redis.Script {
+	var source strings.Builder
+	for _, name := range files {
+		part, err := luaFiles.ReadFile("lua/" + name + ".lua")
+		if err != nil {
+			panic(err) // the files are embedded
+		}
+		source.Write(part)
+	}
+	return redis.NewScript(source.String())
+}
+
+// Store is one key prefix of one Redis. It is safe for concurrent use.
+type Store struct {
+	rdb      redis.UniversalClient
+	prefix   string
+	watch    *stopwatch.Watch
+	inFlight chan struct{}
+}
+
+// New returns the Store under a key prefix; "" means DefaultPrefix. Deadlines
+// that it reads are put on the given stopwatch.
+func New(rdb redis.UniversalClient, prefix string, watch *stopwatch.Watch) (*Store, error) {
+	prefix, err := checkPrefix(prefix)
+	if err != nil {
+		return nil, err
+	}
+	return &Store{rdb: rdb, prefix: prefix, watch: watch, inFlight: make(chan struct{}, maxInFlight)}, nil
+}
+
+// Prefix returns the key prefix.
+func (s *Store) Prefix() string { return s.prefix }
+
+// bounded runs op and waits for it no longer than Timeout. The op has a
+// goroutine of its own, because a client that the user configured may ignore
+// the context once it is reading from its socket.
+func bounded[T any](ctx context.Context, s *Store, op func(context.Context) (T, error)) (_ T, err error) {
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	defer func() { s.lookForFailover(ctx, err) }()
+	type result struct {
+		value T
+		err   error
+	}
+	var none T
+	select {
+	case s.inFlight <- struct{}{}:
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
+	done := make(chan result, 1)
+	go func() {
+		defer func() { <-s.inFlight }()
+		value, err := op(ctx)
+		done <- result{value, err}
+	}()
+	select {
+	case r := <-done:
+		return r.value, r.err
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
+}
+
+// lookForFailover has a Cluster client read the slot map again when a server
+// does not answer. By itself it would go on asking a dead primary for a minute.
+func (s *Store) lookForFailover(ctx context.Context, err error) {
+	var network net.Error // a deadline is one too
+	if cluster, ok := s.rdb.(*redis.ClusterClient); ok && (errors.As(err, &network) || errors.Is(err, io.EOF)) {
+		cluster.ReloadState(ctx)
+	}
+}
+
+// run calls a script and returns its reply for decoding.
+func (s *Store) run(ctx context.Context, script *redis.Script, keys []string, args ...any) (*reply, error) {
+	return bounded(ctx, s, func(ctx context.Context) (*reply, error) {
+		sent := s.watch.Now()
+		return s.replyOf(script.Run(ctx, s.rdb, keys, args...), sent)
+	})
+}
+
+func corrupt(what string, cause error) error {
+	return fmt.Errorf("%w: %s: %w", ErrCorrupt, what, cause)
+}
