@@ -49,7 +49,7 @@ type Breaker struct {
 	ownTrippedAt circuit.Instant
 	ledger       circuit.Ledger
 	tally        *tally
-	lastFailure  failure
+	lastFailure  string
 
 	successes, failures     uint64
 	rejected, wouldBeDenied *stripes // made with the first gate that needs them
@@ -162,7 +162,7 @@ func (b *Breaker) judgeOwn(now circuit.Instant) {
 	}
 	counts := b.ledger.Counts(b.config, now)
 	if rule, met := b.rules.Met(counts); met {
-		cause := circuit.Cause{Rule: rule, Counts: counts, LastFailure: b.describeFailure()}
+		cause := circuit.Cause{Rule: rule, Counts: counts, LastFailure: b.lastFailure}
 		own, _ := b.own.Trip(b.config, cause, b.client.id, b.moment(now))
 		b.moveOwn(own, now)
 	}

@@ -49,8 +49,9 @@ func Call[T any](ctx context.Context, b *Breaker, fn func(context.Context) (T, e
 }
 
 // CallWithFallback is Call, but returns what fallback does when this breaker
-// rejects the call (rejected is true, and err matches ErrOpen) or the call is a
-// failure. Any other error goes straight to the caller.
+// rejects the call (rejected is true, and err matches ErrOpen), the call is a
+// failure, or another breaker rejects it further in. Any other error goes
+// straight to the caller.
 func CallWithFallback[T any](
 	ctx context.Context, b *Breaker,
 	fn func(context.Context) (T, error),
@@ -65,7 +66,7 @@ func CallWithFallback[T any](
 	defer permit.failIfOpen()
 	value, err = fn(ctx)
 	outcome, err := permit.take().end(ctx, err)
-	if outcome == Failure {
+	if outcome == Failure || outcome == Ignored && isRejection(err) {
 		return fallback(ctx, err, false)
 	}
 	return value, err

@@ -1,108 +1,128 @@
 package breaker
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"net"
-	"strings"
-	"syscall"
+	"math"
+	"slices"
+	"time"
 
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 	"github.com/signalbox-dev/signalbox/pkg/core/text"
+	"github.com/signalbox-dev/signalbox/pkg/internal/answer"
 )
+
+// Default is a classifier's answer for an error that it has no opinion on. The
+// call then counts as it would without that classifier.
+const Default Outcome = math.MaxUint8
 
 // ErrPanic is what to give Permit.Done for a call that did not return. It is a
 // failure whatever the classifiers would say.
 var ErrPanic = errors.New("panic")
 
-// classify decides what a call's error means.
-func (o *options) classify(ctx context.Context, err error) Outcome {
-	switch {
-	case err == nil:
-		return Success
-	case err == ErrPanic: //nolint:errorlint // it is never wrapped
-		return Failure
-	case errors.Is(err, errIgnored), cancelled(ctx, err):
+// ending is how a call ended. It is a plain value, so that nothing under a lock
+// holds a user's error or calls its methods.
+type ending struct {
+	outcome Outcome
+	// class is as much of a failure as may leave the process.
+	class string
+	// timeout is whether a failed call ran out of time.
+	timeout bool
+	// throttled is whether the dependency refused the call for its rate or a quota.
+	throttled bool
+	// cancelled is whether the call is ignored because its caller stopped waiting.
+	// It took at least as long as it ran, so it can still be slow.
+	cancelled bool
+	// retryAfter is how long the dependency asked its callers to wait.
+	retryAfter time.Duration
+}
+
+var panicked = ending{outcome: Failure, class: "panic"}
+
+// ending decides what a call's error means. It runs the error's methods and the
+// classifiers, so it must be called on the caller's goroutine and under no lock.
+func (o *options) ending(ctx context.Context, err error) ending {
+	e := ending{outcome: Failure}
+	switch a := err.(type) { //nolint:errorlint // adapters do not wrap it
+	case nil:
+		return ending{outcome: Success}
+	case *answer.Answer:
+		err = a.Err
+		e = ending{outcome: a.Outcome, class: a.Class, timeout: a.Timeout, throttled: a.Throttled, retryAfter: a.RetryAfter}
+	default:
+		if err == ErrPanic { //nolint:errorlint // it is never wrapped
+			return panicked
+		}
+	}
+	var found findings
+	found.inspect(err)
+	if found.blameless {
+		return ending{outcome: Ignored}
+	}
+	gone := ctx.Err()
+	if gone == context.Canceled && e.outcome != Success {
+		return ending{outcome: Ignored, cancelled: true}
+	}
+	if !found.malformed { // on which errors.Is would panic, or never return
+		e.outcome = o.overrule(err, e.outcome)
+	}
+	e.throttled = e.throttled || found.throttled
+	e.retryAfter = min(max(e.retryAfter, found.retryAfter, 0), circuit.MaxDuration)
+	if e.outcome != Failure {
+		e.class, e.timeout = "", false
+		return e
+	}
+	e.timeout = e.timeout || found.timeout || gone != nil
+	e.class = cmp.Or(e.class, found.class(e.timeout))
+	if o.errorText && !found.malformed {
+		e.class = withText(e.class, err)
+	}
+	return e
+}
+
+// overrule applies IgnoreErrors, the classifiers and CountOnly, in that order.
+func (o *options) overrule(err error, outcome Outcome) Outcome {
+	if len(o.ignore) > 0 && matches(err, o.ignore) {
 		return Ignored
 	}
 	for _, classify := range o.classifiers {
-		if outcome := classify(err); outcome == Success || outcome == Ignored {
-			return outcome
+		switch answered := ask(classify, err); answered {
+		case Success, Ignored:
+			return answered
+		case Failure:
+			outcome = Failure
 		}
 	}
-	return Failure
-}
-
-// cancelled reports whether the caller cancelled the call and err is the result.
-// gRPC and several database drivers say so in words only, without wrapping.
-func cancelled(ctx context.Context, err error) bool {
-	return errors.Is(ctx.Err(), context.Canceled) &&
-		(errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx)) ||
-			strings.Contains(strings.ToLower(err.Error()), "cancel"))
-}
-
-// Classed is an error that names its own class, such as "HTTP 503". The class is
-// what status and Events show of the last failure, so it must hold no secret.
-type Classed interface {
-	error
-	FailureClass() string
-}
-
-// failure is the last failure. It is put into words only when someone asks.
-type failure struct {
-	err   error
-	words string
-}
-
-// describeFailure returns as much of the last failure as may leave the process.
-func (b *Breaker) describeFailure() string {
-	if err := b.lastFailure.err; err != nil {
-		b.lastFailure = failure{words: b.describe(err)}
+	switch {
+	case o.countOnly == nil:
+	case matches(err, o.countOnly):
+		return Failure
+	case outcome == Failure:
+		return Ignored
 	}
-	return b.lastFailure.words
+	return outcome
 }
 
-func (b *Breaker) describe(err error) (words string) {
-	// The methods of a user's error run here, maybe on a goroutine of ours.
-	defer b.client.survive("error method")
-	words = text.Clean(classOf(err), circuit.MaxText)
-	if b.options.errorText && err.Error() != words {
-		words = text.Clean(words+": "+err.Error(), circuit.MaxText)
+func ask(classify func(error) Outcome, err error) (outcome Outcome) {
+	defer func() {
+		if recover() != nil {
+			outcome = Default
+		}
+	}()
+	return classify(err)
+}
+
+func matches(err error, targets []error) bool {
+	defer func() { _ = recover() }() // an Is method that panics has not matched
+	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+}
+
+func withText(class string, err error) (words string) {
+	words = class
+	defer func() { _ = recover() }() // an Error method that panics has no text
+	if said := err.Error(); said != class {
+		words = text.Clean(class+": "+said[:min(len(said), 2*circuit.MaxText)], circuit.MaxText)
 	}
 	return words
-}
-
-func classOf(err error) string {
-	var (
-		classed Classed
-		timeout interface{ Timeout() bool }
-		dns     *net.DNSError
-	)
-	switch {
-	case errors.Is(err, ErrPanic):
-		return "panic"
-	case errors.As(err, &classed):
-		return classed.FailureClass()
-	case errors.Is(err, context.DeadlineExceeded), errors.As(err, &timeout) && timeout.Timeout():
-		return "timeout"
-	case errors.Is(err, syscall.ECONNREFUSED):
-		return "connection refused"
-	case errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
-		return "connection reset"
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return "connection closed"
-	case errors.As(err, &dns):
-		return "DNS failure"
-	case errors.Is(err, ErrOpen):
-		return "another breaker is open"
-	}
-	// The outermost type that is more than added words says the most.
-	for {
-		name := fmt.Sprintf("%T", err)
-		if err = errors.Unwrap(err); err == nil || name != "*fmt.wrapError" && name != "*url.Error" {
-			return name
-		}
-	}
 }

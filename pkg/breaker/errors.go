@@ -20,6 +20,7 @@ const (
 	CauseTripped  Cause = "Tripped"  // the breaker is Red
 	CauseIsolated Cause = "Isolated" // this process is Red, and the fleet is not
 	CauseProbing  Cause = "Probing"  // the breaker is Yellow, and this call is not a probe
+	CauseShed     Cause = "Shed"     // the breaker is Yellow, and sheds this call or has not yet ramped up to it
 	CauseLocked   Cause = "Locked"   // a person locked the breaker Red
 )
 
@@ -47,6 +48,8 @@ func (e *OpenError) Error() string {
 		}
 	case CauseProbing:
 		why = "Yellow, and waiting for a probe"
+	case CauseShed:
+		why = "Yellow, and letting only some calls through"
 	case CauseIsolated:
 		why = "Red in this process by rule " + e.Rule
 	default:
@@ -67,13 +70,9 @@ func (e *OpenError) RetryAfter() time.Duration {
 	return max(0, e.retryAt.Sub(e.watch.Now()))
 }
 
-// errIgnored is what every error marked by Ignore matches.
-var errIgnored = errors.New("ignored")
-
 type ignoredError struct{ error }
 
-func (e *ignoredError) Unwrap() error        { return e.error }
-func (e *ignoredError) Is(target error) bool { return target == errIgnored }
+func (e *ignoredError) Unwrap() error { return e.error }
 
 // Ignore marks an error that says nothing about the dependency's health, such as
 // a bad request. The breaker does not count the call, and the caller of Do gets

@@ -21,7 +21,7 @@ func (b *Breaker) metadata(now circuit.Instant) Metadata {
 		Isolated:             b.isolated(),
 		Counts:               b.ledger.Counts(b.config, now),
 		ConsecutiveSuccesses: b.ledger.ConsecutiveSuccesses,
-		LastFailure:          b.describeFailure(),
+		LastFailure:          b.lastFailure,
 		LastFailureAt:        moment.WallAt(b.ledger.LastFailure),
 		LastSuccessAt:        moment.WallAt(b.ledger.LastSuccess),
 	}

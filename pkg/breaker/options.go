@@ -1,9 +1,7 @@
 package breaker
 
 import (
-	"errors"
 	"log/slog"
-	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -83,63 +81,4 @@ func OnTransition(fn func(Transition)) ClientOption {
 // WithRig is for package breakertest, which alone can make its argument.
 func WithRig(r *rig.Rig) ClientOption {
 	return func(o *clientOptions) { o.rig = r }
-}
-
-// Option configures one Breaker. Options apply when its name is first opened.
-type Option func(*options)
-
-type options struct {
-	config      Config
-	classifiers []func(error) Outcome
-	tripRules   []tripRule
-	errorText   bool
-}
-
-type tripRule struct {
-	name string
-	met  func(Metadata) bool
-}
-
-// WithConfig sets what the breaker runs on while no CircuitBreaker resource has
-// its name. A resource overrides all of it.
-func WithConfig(config Config) Option {
-	return func(o *options) { o.config = config }
-}
-
-// WithClassifier decides what an error means. It is not asked about nil, a
-// panic, an error marked by Ignore, or the caller's own cancellation. With
-// several classifiers, the first answer other than Failure stands.
-func WithClassifier(classify func(error) Outcome) Option {
-	return func(o *options) { o.classifiers = append(o.classifiers, classify) }
-}
-
-// CountOnly counts as failures only the errors that match a target by
-// errors.Is, and ignores the rest.
-func CountOnly(targets ...error) Option { return classifyMatches(targets, Failure, Ignored) }
-
-// IgnoreErrors ignores the errors that match a target by errors.Is.
-func IgnoreErrors(targets ...error) Option { return classifyMatches(targets, Ignored, Failure) }
-
-func classifyMatches(targets []error, match, other Outcome) Option {
-	return WithClassifier(func(err error) Outcome {
-		if slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) }) {
-			return match
-		}
-		return other
-	})
-}
-
-// WithTripRule adds a trip rule beside the configured ones; status shows its
-// name. It is asked after failed and slow calls, both with this process's counts
-// and with the fleet's. It runs under the breaker's lock, so it must be quick
-// and must not use the breaker. A rule that panics is not met.
-func WithTripRule(name string, met func(Metadata) bool) Option {
-	return func(o *options) { o.tripRules = append(o.tripRules, tripRule{name, met}) }
-}
-
-// WithErrorText lets the last failure's text, cut to 256 bytes, reach Redis,
-// status and Events. Without it only a class such as "timeout" leaves the
-// process, since error text may hold tokens or personal data.
-func WithErrorText() Option {
-	return func(o *options) { o.errorText = true }
 }

@@ -47,37 +47,38 @@ func (g *gate) admitSlowly(ctx context.Context) (pass, error) {
 }
 
 // end counts a call. It returns its outcome, and the error for its caller.
-func (p pass) end(ctx context.Context, err error) (outcome Outcome, _ error) {
+func (p pass) end(ctx context.Context, err error) (Outcome, error) {
 	if err == nil {
-		p.count(Success, nil)
+		p.count(ending{outcome: Success})
 		return Success, nil
 	}
-	outcome, cause := Failure, ErrPanic // should a classifier panic
-	defer func() { p.count(outcome, cause) }()
-	outcome, cause = p.tally.breaker.options.classify(ctx, err), err
-	return outcome, unmark(err)
+	e := panicked // should the user's code end the goroutine
+	defer func() { p.count(e) }()
+	e = p.tally.breaker.options.ending(ctx, err)
+	return e.outcome, unmark(err)
 }
 
-func (p pass) count(outcome Outcome, err error) {
+func (p pass) count(e ending) {
+	outcome, class := e.outcome, e.class
 	b := p.tally.breaker
 	slow := p.start != 0 && p.pulse.outlasted(p.start, p.slowerThan)
 	switch {
 	case p.probe != nil:
-		b.endProbe(p.probe, p.tally, outcome, slow, err)
+		b.endProbe(p.probe, p.tally, outcome, slow, class)
 	case p.color != Green: // Observe mode let it through, and Enforce would not have
 	case outcome == Ignored:
 		b.ignored.Add(1)
 	case outcome == Success && !slow:
 		p.succeed()
 	default:
-		b.endBadCall(p.tally, outcome, slow, err)
+		b.endBadCall(p.tally, outcome, slow, class)
 	}
 }
 
 // endBadCall counts a failed or slow call, and judges this process's calls.
-func (b *Breaker) endBadCall(began *tally, outcome Outcome, slow bool, err error) {
+func (b *Breaker) endBadCall(began *tally, outcome Outcome, slow bool, class string) {
 	now := b.enter()
-	b.note(outcome, err)
+	b.note(outcome, class)
 	if began == b.tally {
 		b.count(outcome, 1, slow, now)
 		b.judgeOwn(now)
@@ -91,13 +92,13 @@ func (b *Breaker) endBadCall(began *tally, outcome Outcome, slow bool, err error
 }
 
 // note keeps the process's totals, which count even a result that comes too late.
-func (b *Breaker) note(outcome Outcome, err error) {
+func (b *Breaker) note(outcome Outcome, class string) {
 	switch outcome {
 	case Success:
 		b.successes++
 	case Failure:
 		b.failures++
-		b.lastFailure = failure{err: err}
+		b.lastFailure = class
 	case Ignored:
 		b.ignored.Add(1)
 	}

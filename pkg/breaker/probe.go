@@ -124,14 +124,14 @@ func (b *Breaker) awaitSettled(ctx context.Context, p *probe, now circuit.Instan
 }
 
 // endProbe hands a probe's result to the state machine that it ran under.
-func (b *Breaker) endProbe(p *probe, began *tally, outcome Outcome, slow bool, err error) {
+func (b *Breaker) endProbe(p *probe, began *tally, outcome Outcome, slow bool, class string) {
 	now := b.enter()
 	defer func() { b.leave(now) }()
-	b.note(outcome, err)
+	b.note(outcome, class)
 	p.phase, p.Outcome, p.endedAt = ended, outcome, now
 	switch {
 	case outcome == Failure:
-		p.LastFailure = b.describeFailure()
+		p.LastFailure = b.lastFailure
 	case outcome == Success && slow:
 		p.Outcome, p.LastFailure = Failure, "slow call"
 	}

@@ -151,7 +151,7 @@ func (b *Breaker) draft() store.Exchange {
 		Leaving:  b.leaving,
 	}
 	if b.unsent.Failures > 0 {
-		exchange.Report.LastFailure = b.describeFailure()
+		exchange.Report.LastFailure = b.lastFailure
 	}
 	b.inFlight, b.unsent, b.notify = b.unsent, Counts{}, false
 	return exchange

@@ -141,7 +141,7 @@ func TestPurePackagesDoNoIOAndReadNoClock(t *testing.T) {
 var layers = [][]string{
 	{"pkg/core", "pkg/core/circuit", "pkg/core/text", "internal/version", "pkg/skew"},
 	{"pkg/core/stopwatch"},
-	{"pkg/internal/rig", "pkg/core/store"},
+	{"pkg/internal/rig", "pkg/internal/answer", "pkg/core/store"},
 	{"pkg/breaker"},
 	{"pkg/breaker/breakergrpc", "pkg/breaker/breakerhttp", "pkg/breaker/breakerprom", "pkg/breaker/breakertest"},
 	{"api/v1alpha1"},

@@ -39,7 +39,7 @@ func TestOutcomes(t *testing.T) {
 		"the caller's cancellation":      {err: context.Canceled, cancel: true, want: ignored},
 		"the same, in words only":        {err: errors.New("rpc error: code = Canceled"), cancel: true, want: ignored},
 		"someone else's cancellation":    {err: context.Canceled, want: failure},
-		"a real error, then a cancel":    {err: io.EOF, cancel: true, want: failure},
+		"its own error after a cancel":   {err: io.EOF, cancel: true, want: ignored},
 		"a wrapped Ignore":               {err: fmt.Errorf("x: %w", breaker.Ignore(io.EOF)), want: ignored},
 		"CountOnly, listed":              {err: wrapped, opts: []breaker.Option{breaker.CountOnly(io.EOF)}, want: failure},
 		"CountOnly, not listed":          {err: lab.ErrDown, opts: []breaker.Option{breaker.CountOnly(io.EOF)}, want: ignored},
@@ -114,6 +114,7 @@ func TestAFallbackTellsARejectionFromAFailure(t *testing.T) {
 		{io.EOF, "rejected=false <nil>"},
 		{inner, "rejected=false <nil>"},
 		{io.EOF, "rejected=false <nil>"},
+		{io.EOF, "rejected=false <nil>"},
 		{nil, "rejected=true <nil>"},
 	} {
 		value, err := breaker.CallWithFallback(t.Context(), p.Breaker,
@@ -131,12 +132,12 @@ func (classPanics) FailureClass() string { panic("oops") }
 
 func TestOnlyAClassOfTheFailureIsKept(t *testing.T) {
 	for class, err := range map[string]error{
-		"timeout":             fmt.Errorf("token-123: %w", context.DeadlineExceeded),
-		"connection refused":  &net.OpError{Op: "token-123", Err: syscall.ECONNREFUSED},
-		"DNS failure":         &net.DNSError{Name: "token-123"},
-		"*errors.errorString": fmt.Errorf("a: %w", errors.New("token-123")),
-		"*fs.PathError":       fmt.Errorf("a: %w", &fs.PathError{Path: "token-123", Err: fs.ErrInvalid}),
-		"":                    classPanics{io.EOF},
+		"timeout":                  fmt.Errorf("token-123: %w", context.DeadlineExceeded),
+		"connection refused":       &net.OpError{Op: "token-123", Err: syscall.ECONNREFUSED},
+		"DNS failure":              &net.DNSError{Name: "token-123"},
+		"unclassified error":       fmt.Errorf("a: %w", errors.New("token-123")),
+		"*fs.PathError":            fmt.Errorf("a: %w", &fs.PathError{Path: "token-123", Err: fs.ErrInvalid}),
+		"library_test.classPanics": classPanics{io.EOF},
 	} {
 		p := inMemory(t, breaker.Config{})
 		p.Run(1, err)
@@ -149,7 +150,7 @@ func TestErrorTextLeavesOnlyOnOptInAndBounded(t *testing.T) {
 	f := newFleet(t, threeInARow(forever))
 	a, b := f.start(lab.PodSpec{Node: "node-a", Options: []breaker.Option{breaker.WithErrorText()}}), f.pod("node-b")
 	a.Run(1, errors.New("no\x1b\nroute"+strings.Repeat("!", 1000)))
-	text := "*errors.errorString: no\uFFFD route"
+	text := "unclassified error: no\uFFFD route"
 	text += strings.Repeat("!", 253-len(text)) + "..."
 	lab.Eventually(t, func() error { return lab.Equal("the last failure on another pod", b.Metadata().LastFailure, text) })
 }

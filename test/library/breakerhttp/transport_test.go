@@ -128,7 +128,7 @@ func TestTransportErrorLeavesOnlyItsClass(t *testing.T) {
 		"connection closed": func(s *site) {
 			s.mux.HandleFunc("/drop", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 		},
-		"*errors.errorString": func(s *site) {
+		"unclassified error": func(s *site) {
 			s.http.Transport = breakerhttp.NewTransport(roundTripFunc(func(r *http.Request) (*http.Response, error) {
 				return nil, fmt.Errorf("signing %s: %w", r.URL, errors.New("bad key hunter2"))
 			}), s.pick)
