@@ -4,16 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/signalbox-dev/signalbox/api/v1alpha1"
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
@@ -21,7 +17,15 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/core/text"
 )
 
-const maxEventMessage = 1024
+const (
+	// A breaker's trips and recoveries get this many Events at once, and then one
+	// in each transitionEventEvery. Only a breaker that flaps runs out.
+	transitionEventBurst = 10
+	transitionEventEvery = 30 * time.Second
+	// An outage that goes on has an Event at firstReminder, and then at each
+	// multiple of remindEvery, which is well within the hour that Events are kept.
+	firstReminder, remindEvery = time.Minute, 15 * time.Minute
+)
 
 // event is something to tell people about a breaker.
 type event struct {
@@ -30,87 +34,83 @@ type event struct {
 	warning         bool
 	reason, message string
 	at              time.Time
+	// entry is what to remove from the breaker's log once the Event exists, or nil.
+	entry *store.Logged
 }
 
-// record logs an event and creates its Event. The Event's name comes from its id,
-// so a second try or a second leader adds nothing. It is created directly because
-// client-go's recorder merges similar Events and drops them in a burst.
-func (o *operator) record(ctx context.Context, cb *v1alpha1.CircuitBreaker, e event) error {
-	kind := corev1.EventTypeNormal
-	if e.warning {
-		kind = corev1.EventTypeWarning
-	}
-	stem := strings.TrimRight(cb.Name[:min(len(cb.Name), 200)], ".-")
-	err := o.client.Create(ctx, &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{Namespace: cb.Namespace, Name: stem + "." + store.Digest(string(cb.UID)+e.reason+e.id)},
-		InvolvedObject: corev1.ObjectReference{
-			APIVersion: v1alpha1.GroupVersion.String(), Kind: "CircuitBreaker", Namespace: cb.Namespace, Name: cb.Name, UID: cb.UID,
-		},
-		Type: kind, Reason: e.reason, Message: text.Clean(e.message, maxEventMessage),
-		Source:         corev1.EventSource{Component: "signalbox"},
-		FirstTimestamp: metav1.NewTime(e.at), LastTimestamp: metav1.NewTime(e.at), Count: 1,
-	})
-	switch {
-	case apierrors.IsAlreadyExists(err):
-		return nil
-	case err == nil, apierrors.IsForbidden(err), apierrors.IsInvalid(err): // trying again would not help
-		ctrl.LoggerFrom(ctx).Info(e.message, "reason", e.reason)
-		return nil
-	}
-	return err
-}
-
-// announceTransitions gives an Event to each transition in the breaker's log,
-// however many there have been since the last reconcile.
+// announceTransitions gives Events to the start and end of each outage since the
+// last reconcile, and now and then to one that goes on. Failed probes get none,
+// so the log is not even read while they are all that happens.
 func (o *operator) announceTransitions(ctx context.Context, cb *v1alpha1.CircuitBreaker, m *memory, seen *observation) error {
-	name, state := storeName(client.ObjectKeyFromObject(cb)), seen.state
-	yellow := func(epoch uint64, at time.Time) error {
-		if m.announcedYellow == epoch {
-			return nil
-		}
-		err := o.record(ctx, cb, event{fmt.Sprint(epoch), false, "CoolOffEnded", "Yellow: the cool-off has ended, and a call may probe", at})
-		if err == nil {
-			m.announcedYellow = epoch
-		}
+	if e, due := reminder(seen.state, seen.now.Wall); due && e.id != m.reminded {
+		m.reminded = e.id
+		o.writer.record(cb, routine, e)
+	}
+	latest := milestone(seen.state)
+	allowance := int(m.transitionEvents.Tokens())
+	if latest.Epoch == m.announced || allowance == 0 && latest.Kind != circuit.Reset {
+		return nil
+	}
+	name := nameOf(cb)
+	log, err := o.store.Log(ctx, name)
+	if errors.Is(err, store.ErrCorrupt) {
+		err = o.store.Repair(ctx, name)
+	}
+	if err != nil {
 		return err
 	}
-	if m.announced != state.Last.Epoch {
-		log, err := o.store.Log(ctx, name)
-		if errors.Is(err, store.ErrCorrupt) {
-			err = o.store.Repair(ctx, name)
-		}
-		for _, entry := range log {
-			if err == nil && entry.Kind.Probed() {
-				err = yellow(entry.Epoch-1, entry.Time)
-			}
-			if e, known := transitionEvent(&entry.Transition); err == nil && known {
-				err = o.record(ctx, cb, e)
-			}
-			if err == nil {
-				err = o.store.Announced(ctx, name, entry)
-			}
-		}
-		if err != nil {
+	events, unannounced := transitionEvents(log, seen.state, max(1, allowance))
+	for _, entry := range unannounced {
+		if err := o.store.Announced(ctx, name, entry); err != nil {
 			return err
 		}
-		m.announced = state.Last.Epoch
 	}
-	if seen.color == circuit.Yellow {
-		return yellow(state.Last.Epoch, seen.now.Wall)
+	for _, e := range events {
+		if o.writer.record(cb, detail, e) {
+			m.transitionEvents.Allow()
+		}
 	}
+	m.announced = latest.Epoch
 	return nil
 }
 
+// milestone returns the last transition that began or ended an outage.
+func milestone(state *circuit.State) *circuit.Transition {
+	if state.Tripped() {
+		return &state.LastTrip
+	}
+	return &state.Last
+}
+
+// transitionEvents returns Events for the newest entries of a log that began or
+// ended an outage, up to limit, and the entries that get none.
+func transitionEvents(log []store.Logged, state *circuit.State, limit int) (events []event, rest []store.Logged) {
+	for _, entry := range slices.Backward(log) {
+		if e, ok := transitionEvent(&entry.Transition); ok && len(events) < limit {
+			e.entry = &entry
+			events = append(events, e)
+		} else {
+			rest = append(rest, entry)
+		}
+	}
+	slices.Reverse(events)
+	// Failed probes may have pushed the trip out of the log. A trip that was
+	// recalled from status has no epoch, and has had its Event.
+	if len(events) == 0 && len(rest) > 0 && state.Tripped() && state.LastTrip.Epoch != 0 {
+		if e, ok := transitionEvent(&state.LastTrip); ok {
+			events = append(events, e)
+		}
+	}
+	return events, rest
+}
+
 func transitionEvent(t *circuit.Transition) (event, bool) {
-	e := event{id: fmt.Sprint(t.Epoch, t.Author), warning: t.CoolOff > 0, reason: string(t.Kind), at: t.Time}
-	probes := fmt.Sprintf("%d good and %d bad probes after rule %s", t.Cause.Successes, t.Cause.Failures, t.Cause.Rule)
+	e := event{id: fmt.Sprint(t.Epoch, t.Author), reason: string(t.Kind), at: t.Time}
 	switch t.Kind {
 	case circuit.Tripped:
-		e.message = fmt.Sprintf("Red for %s. %s", text.Duration(t.CoolOff), describeTrip(t.Cause))
-	case circuit.RecoveryFailed:
-		e.message = fmt.Sprintf("Red again for %s: %s%s", text.Duration(t.CoolOff), probes, lastFailure(t.Cause))
+		e.warning, e.message = true, fmt.Sprintf("Red for %s. %s", text.Duration(t.CoolOff), describeTrip(t.Cause))
 	case circuit.Recovered:
-		e.message = "Green: " + probes
+		e.message = fmt.Sprintf("Green: %d good and %d bad probes after rule %s", t.Cause.Successes, t.Cause.Failures, t.Cause.Rule)
 	case circuit.Reset:
 		e.message = "Green with empty counts, as " + v1alpha1.ResetAnnotation + " asked"
 	default:
@@ -119,11 +119,23 @@ func transitionEvent(t *circuit.Transition) (event, bool) {
 	return e, true
 }
 
-// announceStatus gives Events to the changes that a status write made, other
-// than transitions.
-func (o *operator) announceStatus(ctx context.Context, old *v1alpha1.CircuitBreakerStatus, cb *v1alpha1.CircuitBreaker) {
+// reminder returns the Event that says that probes still fail. Its id changes
+// only when the next one is due.
+func reminder(state *circuit.State, now time.Time) (event, bool) {
+	age := state.Last.Time.Sub(state.LastTrip.Time)
+	if state.Last.Kind != circuit.RecoveryFailed || age < firstReminder {
+		return event{}, false
+	}
+	return event{
+		id: fmt.Sprint(state.Trips, "/", int(age/remindEvery)), warning: true, reason: string(circuit.RecoveryFailed), at: now,
+		message: "Probes still fail, " + text.Duration(age.Round(time.Second)) + " after the trip" + lastFailure(state.Last.Cause),
+	}, true
+}
+
+// statusEvents returns the Events of a status write, other than transitions.
+func statusEvents(old *v1alpha1.CircuitBreakerStatus, cb *v1alpha1.CircuitBreaker, now time.Time) (events []event) {
 	tell := func(warning bool, reason, message string) {
-		o.recordOrLog(ctx, cb, event{cb.ResourceVersion, warning, reason, message, time.Now()})
+		events = append(events, event{id: cb.ResourceVersion, warning: warning, reason: reason, message: message, at: now})
 	}
 	switch lock := cb.Status.Lock; {
 	case equality.Semantic.DeepEqual(lock, old.Lock):
@@ -150,11 +162,5 @@ func (o *operator) announceStatus(ctx context.Context, old *v1alpha1.CircuitBrea
 			tell(false, is.Reason, is.Message)
 		}
 	}
-}
-
-// recordOrLog is record for an event that is not worth another reconcile.
-func (o *operator) recordOrLog(ctx context.Context, cb *v1alpha1.CircuitBreaker, e event) {
-	if err := o.record(ctx, cb, e); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "could not record an Event", "reason", e.reason, "message", e.message)
-	}
+	return events
 }

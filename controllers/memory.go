@@ -3,6 +3,7 @@ package controllers
 import (
 	"time"
 
+	"golang.org/x/time/rate"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,19 +25,41 @@ type memory struct {
 	written      int64
 	failingSince circuit.Instant
 
-	// announced is the epoch up to which transitions have their Events, and
-	// announcedYellow the last epoch whose Yellow has one.
-	announced, announcedYellow uint64
+	// announced is the epoch of the last trip, recovery or reset that was given an
+	// Event, and reminded the id of the last reminder.
+	announced        uint64
+	reminded         string
+	transitionEvents *rate.Limiter
 }
 
 func (o *operator) memoryOf(cb *v1alpha1.CircuitBreaker) *memory {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	key := client.ObjectKeyFromObject(cb)
-	if m := o.memories[key]; m == nil || m.uid != cb.UID {
-		o.memories[key] = &memory{uid: cb.UID}
+	m := o.memories[key]
+	if m != nil && m.uid == cb.UID {
+		return m
 	}
-	return o.memories[key]
+	if m != nil {
+		o.writer.forget(m.uid)
+	}
+	m = &memory{uid: cb.UID, transitionEvents: rate.NewLimiter(rate.Every(transitionEventEvery), transitionEventBurst)}
+	o.memories[key] = m
+	o.listener.Add(storeName(key))
+	return m
+}
+
+// forget drops all that is kept of a deleted resource.
+func (o *operator) forget(key types.NamespacedName) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if m := o.memories[key]; m != nil {
+		o.writer.forget(m.uid)
+	}
+	delete(o.memories, key)
+	delete(o.nextReads, key)
+	o.listener.Remove(storeName(key))
+	o.metrics.forget(key)
 }
 
 // recall starts the mirror off from status, which outlives both Redis's data and

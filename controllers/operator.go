@@ -14,11 +14,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -29,6 +27,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/signalbox-dev/signalbox/api/v1alpha1"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 	"github.com/signalbox-dev/signalbox/pkg/core/stopwatch"
 	"github.com/signalbox-dev/signalbox/pkg/core/store"
 )
@@ -40,51 +39,59 @@ import (
 
 const (
 	workers = 16
-	// A change of state goes ahead of edits, and edits ahead of routine reads.
-	urgent, routine = 10, -100
 	// clientsDebounce makes one status write of a rollout's many arrivals.
 	clientsDebounce = 500 * time.Millisecond
-	sweepEvery      = 10 * time.Minute
+	// Sweeps take a small share of the time, so they are rare on a Redis with many keys.
+	minSweepGap, maxSweepGap, sweepShare = 10 * time.Second, 10 * time.Minute, 500
+	// Probes change a tripped breaker's state many times a second. It is read no
+	// more often than minReadGap, and all of them together at trippedReadsPerSecond.
+	minReadGap            = 250 * time.Millisecond
+	trippedReadsPerSecond = 500
 )
 
 // Options configures the operator.
 type Options struct {
-	Redis     redis.UniversalClient
-	KeyPrefix string
+	Store *store.Store
+	// Watch is the Store's stopwatch.
+	Watch *stopwatch.Watch
 	// TakeOverFrom is another cluster's identity, whose stamp on the key prefix
 	// this operator may replace.
 	TakeOverFrom string
 }
 
 type operator struct {
-	client  client.Client
-	store   *store.Store
-	watch   *stopwatch.Watch
-	session *session
-	metrics *collector
+	client   client.Client
+	store    *store.Store
+	watch    *stopwatch.Watch
+	session  *session
+	metrics  *collector
+	writer   *writer
+	listener *store.Listener
 
 	// queue is set before started is closed.
 	queue   priorityqueue.PriorityQueue[reconcile.Request]
 	started chan struct{}
 	// resync asks for every resource to be reconciled, and for a sweep.
-	resync chan struct{}
+	resync     chan struct{}
+	logRefusal sync.Once
 
 	mu       sync.Mutex
 	memories map[types.NamespacedName]*memory
+	// nextReads has each tripped breaker, and the earliest time to read it again.
+	nextReads map[types.NamespacedName]circuit.Instant
 }
 
-// Setup adds the operator to a manager. It does not wait for Redis.
+// Setup adds the operator to a manager. It does not wait for Redis. Once ctx has
+// ended, it may be called again with another manager.
 func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) error {
 	o := &operator{
-		client:   mgr.GetClient(),
-		watch:    stopwatch.Start(),
-		started:  make(chan struct{}),
-		resync:   make(chan struct{}, 1),
-		memories: make(map[types.NamespacedName]*memory),
-	}
-	var err error
-	if o.store, err = store.New(opts.Redis, opts.KeyPrefix, o.watch); err != nil {
-		return err
+		client:    mgr.GetClient(),
+		watch:     opts.Watch,
+		store:     opts.Store,
+		started:   make(chan struct{}),
+		resync:    make(chan struct{}, 1),
+		memories:  make(map[types.NamespacedName]*memory),
+		nextReads: make(map[types.NamespacedName]circuit.Instant),
 	}
 	// This namespace is as old as the cluster, so its UID serves as the cluster's.
 	var system corev1.Namespace
@@ -92,21 +99,20 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) error {
 		return fmt.Errorf("reading the cluster's identity: %w", err)
 	}
 	o.session = newSession(o.store, o.watch, string(system.UID), opts.TakeOverFrom, o.requestResync)
+	o.writer, o.listener = newWriter(ctx, o.client, o.store.Announced), o.store.ListenAsOperator(o.hear)
 	o.metrics = newCollector(o.session, o.watch)
-	if err := metrics.Registry.Register(o.metrics); err != nil {
-		return fmt.Errorf("registering metrics: %w", err)
-	}
 	if err := mgr.Add(manager.RunnableFunc(o.lead)); err != nil {
 		return err
 	}
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.CircuitBreaker{}).
+		Watches(&v1alpha1.CircuitBreaker{}, peopleFirst).
 		WatchesRawSource(source.Func(o.takeQueue)).
-		WithOptions(controller.Options{MaxConcurrentReconciles: workers, UsePriorityQueue: new(true)}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers, UsePriorityQueue: new(true), SkipNameValidation: new(true)}).
 		Complete(o)
 }
 
-func (o *operator) takeQueue(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+func (o *operator) takeQueue(_ context.Context, queue requestQueue) error {
 	var ok bool
 	if o.queue, ok = queue.(priorityqueue.PriorityQueue[reconcile.Request]); !ok {
 		return fmt.Errorf("the work queue is a %T, not a priority queue", queue)
@@ -122,12 +128,17 @@ func (o *operator) lead(ctx context.Context) error {
 	case <-ctx.Done():
 		return nil
 	}
+	if err := metrics.Registry.Register(o.metrics); err != nil {
+		return fmt.Errorf("registering metrics: %w", err)
+	}
+	defer metrics.Registry.Unregister(o.metrics)
 	var background sync.WaitGroup
 	defer background.Wait()
 	background.Go(func() { o.session.run(ctx) })
-	background.Go(func() { o.store.ListenAsOperator(o.hear).Run(ctx) })
+	background.Go(func() { o.listener.Run(ctx) })
+	background.Go(func() { o.writer.run(ctx) })
 
-	sweep := time.NewTimer(sweepEvery)
+	sweep := time.NewTimer(minSweepGap)
 	defer sweep.Stop()
 	for {
 		select {
@@ -136,17 +147,17 @@ func (o *operator) lead(ctx context.Context) error {
 		case <-o.resync:
 			o.mu.Lock()
 			for key := range o.memories {
-				o.enqueue(key, 0, 0)
+				o.enqueue(key, detail, 0)
 			}
 			o.mu.Unlock()
 			sweep.Reset(time.Second) // once things have settled
 		case <-sweep.C:
-			sweep.Reset(sweepEvery)
 			background.Go(func() {
+				began := time.Now()
 				if err := o.sweep(ctx); err != nil && ctx.Err() == nil {
 					ctrl.Log.Info("could not sweep orphaned keys; will try again", "cause", store.Describe(err))
-					sweep.Reset(10 * time.Second)
 				}
+				sweep.Reset(min(max(minSweepGap, sweepShare*time.Since(began)), maxSweepGap))
 			})
 		}
 	}
@@ -155,14 +166,33 @@ func (o *operator) lead(ctx context.Context) error {
 // hear takes a hint from Redis.
 func (o *operator) hear(m store.Message) {
 	key := types.NamespacedName{Namespace: m.Name.Namespace, Name: m.Name.Name}
+	o.mu.Lock()
+	nextRead, tripped := o.nextReads[key]
+	o.mu.Unlock()
 	switch {
 	case m.Name == store.Name{}:
 		o.requestResync()
+	case m.Kind == store.Stale:
+		o.enqueue(key, routine, clientsDebounce)
+	case tripped:
+		o.enqueue(key, detail, nextRead.Sub(o.watch.Now()))
 	case m.Kind == store.StateChanged:
-		o.enqueue(key, urgent, 0)
+		o.enqueue(key, alarm, 0)
 	default:
-		o.enqueue(key, 0, clientsDebounce)
+		o.enqueue(key, detail, clientsDebounce)
 	}
+}
+
+// paceReads notes that a breaker was read, and returns when hints may next have it read.
+func (o *operator) paceReads(key types.NamespacedName, tripped bool) circuit.Instant {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !tripped {
+		delete(o.nextReads, key)
+		return 0
+	}
+	o.nextReads[key] = o.watch.Now().Add(max(minReadGap, time.Duration(len(o.nextReads))*time.Second/trippedReadsPerSecond))
+	return o.nextReads[key]
 }
 
 func (o *operator) enqueue(key types.NamespacedName, priority int, after time.Duration) {
@@ -177,12 +207,13 @@ func (o *operator) requestResync() {
 }
 
 // sweep has the keys of resources that were deleted unseen removed, by
-// reconciling their names.
+// reconciling their names. That is also how a pod that missed a deletion hears of
+// it: the keys that it writes lead here, and so to a new marker.
 func (o *operator) sweep(ctx context.Context) error {
 	if _, problem := o.session.standing(ctx); problem != nil {
 		return nil // its end brings a resync
 	}
-	ctx, cancel := context.WithTimeout(ctx, sweepEvery/2)
+	ctx, cancel := context.WithTimeout(ctx, maxSweepGap/2)
 	defer cancel()
 	names, err := o.store.Names(ctx)
 	o.mu.Lock()

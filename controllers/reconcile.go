@@ -5,12 +5,10 @@ import (
 	"errors"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/signalbox-dev/signalbox/api/v1alpha1"
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
@@ -40,32 +38,37 @@ func (o *operator) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result
 	if seen == nil {
 		return ctrl.Result{RequeueAfter: retryAfter}, nil
 	}
-
-	if seen.repaired != "" && seen.problem == nil {
-		o.recordOrLog(ctx, &cb, event{store.NewID(), true, "Restored", seen.repaired, time.Now()})
-	}
+	o.noteSubscription(seen, o.listener.Refusal(nameOf(&cb)))
+	nextRead := o.paceReads(req.NamespacedName, seen.problem == nil && seen.state.Tripped())
 
 	wanted := cb.DeepCopy()
 	wanted.Status = wantedStatus(&cb, seen)
 	o.metrics.update(wanted, seen)
-	if !equality.Semantic.DeepEqual(cb.Status, wanted.Status) {
-		// The lock keeps a stale cache, or a deposed leader, from writing old news.
-		// The version that beat ours is on its way, and will be reconciled.
-		err := o.client.Status().Patch(ctx, wanted, client.MergeFromWithOptions(&cb, client.MergeFromWithOptimisticLock{}))
-		if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-			return ctrl.Result{RequeueAfter: retryAfter}, nil
-		} else if err != nil {
-			return ctrl.Result{}, err
-		}
-		o.announceStatus(ctx, &cb.Status, wanted)
+	o.writer.setStatus(ctx, &cb, wanted)
+	if seen.problem != nil {
+		return o.nextLook(m, seen, nextRead), nil
 	}
-	if seen.problem == nil {
-		if err := o.announceTransitions(ctx, &cb, m, seen); err != nil {
-			ctrl.LoggerFrom(ctx).Info("could not record Events; will try again", "cause", store.Describe(err))
-			return ctrl.Result{RequeueAfter: retryAfter}, nil
-		}
+	if seen.repaired != "" {
+		o.writer.record(&cb, detail, event{id: store.NewID(), warning: true, reason: "Restored", message: seen.repaired, at: time.Now()})
 	}
-	return o.nextLook(m, seen), nil
+	if err := o.announceTransitions(ctx, &cb, m, seen); err != nil {
+		ctrl.LoggerFrom(ctx).Info("could not read the log of transitions; will try again", "cause", store.Describe(err))
+		return ctrl.Result{RequeueAfter: retryAfter, Priority: new(detail)}, nil
+	}
+	return o.nextLook(m, seen, nextRead), nil
+}
+
+// noteSubscription adds a refused subscription to what was seen. It is logged
+// once, however many breakers it is true of.
+func (o *operator) noteSubscription(seen *observation, refusal error) {
+	if refusal == nil {
+		return
+	}
+	seen.subscriptionRefused = store.Describe(refusal)
+	o.logRefusal.Do(func() {
+		ctrl.Log.Error(nil, "Redis refuses a subscription, so status follows by polling; each such breaker has the condition "+
+			v1alpha1.ConditionDelayed, "cause", seen.subscriptionRefused)
+	})
 }
 
 // observe returns what there is to say of a resource, or nil if it is too soon to say.
@@ -101,7 +104,7 @@ func (o *operator) observe(ctx context.Context, cb *v1alpha1.CircuitBreaker, m *
 }
 
 // nextLook schedules the next reconcile, by the stopwatch.
-func (o *operator) nextLook(m *memory, seen *observation) ctrl.Result {
+func (o *operator) nextLook(m *memory, seen *observation, nextRead circuit.Instant) ctrl.Result {
 	switch {
 	case m.failingSince != 0:
 		return ctrl.Result{RequeueAfter: wait.Jitter(3*retryAfter, 0.5), Priority: new(routine)}
@@ -114,9 +117,13 @@ func (o *operator) nextLook(m *memory, seen *observation) ctrl.Result {
 	}
 	poll = wait.Jitter(poll, 0.1)
 	at := seen.now.Watch
-	deadline := min(seen.state.NextChange(at), m.hold.Ends(at), seen.nodes.recheckAt)
+	_, recolorAt := seen.shownColor()
+	deadline, priority := max(nextRead, min(seen.state.NextChange(at), recolorAt, seen.nodes.recheckAt)), detail
+	if lockEnd := m.hold.Ends(at); lockEnd <= deadline {
+		deadline, priority = lockEnd, asked
+	}
 	if deadline < at.Add(poll) {
-		return ctrl.Result{RequeueAfter: max(time.Millisecond, deadline.Sub(o.watch.Now())), Priority: new(urgent)}
+		return ctrl.Result{RequeueAfter: max(time.Millisecond, deadline.Sub(o.watch.Now())), Priority: &priority}
 	}
 	return ctrl.Result{RequeueAfter: poll, Priority: new(routine)}
 }
@@ -124,11 +131,7 @@ func (o *operator) nextLook(m *memory, seen *observation) ctrl.Result {
 // remove clears up after a deleted resource. It has no finalizer, so deletion
 // never waits for this.
 func (o *operator) remove(ctx context.Context, key types.NamespacedName) ctrl.Result {
-	o.mu.Lock()
-	delete(o.memories, key)
-	o.mu.Unlock()
-	o.metrics.forget(key)
-
+	o.forget(key)
 	term, problem := o.session.standing(ctx)
 	if problem != nil {
 		return ctrl.Result{} // the sweep will find it
@@ -149,6 +152,10 @@ func storeName(key types.NamespacedName) store.Name {
 	return store.Name{Namespace: key.Namespace, Name: key.Name}
 }
 
+func nameOf(cb *v1alpha1.CircuitBreaker) store.Name {
+	return store.Name{Namespace: cb.Namespace, Name: cb.Name}
+}
+
 // observation is everything that a status is made from.
 type observation struct {
 	// spec is nil if the resource's is invalid.
@@ -159,6 +166,8 @@ type observation struct {
 	problem *problem
 	// repaired says what had to be put back in Redis, if anything.
 	repaired string
+	// subscriptionRefused is Redis's answer, if it will not push news of this breaker.
+	subscriptionRefused string
 
 	now   circuit.Moment
 	state *circuit.State

@@ -14,6 +14,10 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/core/text"
 )
 
+// yellowAfter is how long Yellow must last to be shown. A probe that fails sooner
+// leaves status at Red.
+const yellowAfter = time.Second
+
 // statusWriter builds one status.
 type statusWriter struct {
 	v1alpha1.CircuitBreakerStatus
@@ -36,6 +40,12 @@ func wantedStatus(cb *v1alpha1.CircuitBreaker, seen *observation) v1alpha1.Circu
 		w.Clients = new(seen.nodes.clients)
 		w.isolation(&seen.nodes)
 		w.clocks(&seen.nodes, seen.spec.SkewTolerance)
+	}
+	if seen.subscriptionRefused == "" {
+		meta.RemoveStatusCondition(&w.Conditions, v1alpha1.ConditionDelayed)
+	} else {
+		w.set(v1alpha1.ConditionDelayed, metav1.ConditionTrue, v1alpha1.ReasonSubscriptionRefused,
+			"The operator may not subscribe to this breaker's channel, so status is up to 30 s late. "+seen.subscriptionRefused)
 	}
 	if seen.spec != nil && seen.spec.SkewDisabled {
 		w.Skew, w.SkewedNodes, w.SkewedNodesTotal = "off", nil, 0
@@ -104,19 +114,12 @@ func (w *statusWriter) state(cb *v1alpha1.CircuitBreaker, seen *observation) {
 	var m circuit.Metadata
 	state.Describe(&m, seen.now.Watch)
 
-	color, since := v1alpha1.Color(seen.color.String()), state.Last.Time
-	switch {
-	case seen.lock != nil || w.Lock != nil:
-		since = seen.now.Wall
-		if color == w.Color {
-			since = timeOf(w.Since)
-		}
-	case seen.color == circuit.Yellow:
-		since = m.RecoveryStartedAt
-	}
-	if color != w.Color || since.After(timeOf(w.Since)) {
-		w.Color, w.Since = color, stamp(since)
-	}
+	shown, _ := seen.shownColor()
+	color := v1alpha1.Color(shown.String())
+	// Quick probes would move these times at every read, so they rest at the first.
+	probingQuickly := state.Tripped() && state.Last.CoolOff < v1alpha1.QuickCoolOff &&
+		w.Trips == m.Trips && w.RecoveryScheduledAfter != nil && color == w.Color
+	w.Color, w.Since = color, stamp(w.since(color, seen))
 	if w.Lock = nil; seen.lock != nil {
 		w.Lock = cb.Spec.Lock.DeepCopy()
 		w.Lock.Reason = text.Clean(w.Lock.Reason, circuit.MaxReasonBytes)
@@ -126,7 +129,9 @@ func (w *statusWriter) state(cb *v1alpha1.CircuitBreaker, seen *observation) {
 	}
 
 	w.Trips, w.LastTrip = m.Trips, nil
-	w.RecoveryScheduledAfter, w.RecoveryStartedAt, w.RecoveredAt = stamp(m.RecoveryScheduledAfter), stamp(m.RecoveryStartedAt), stamp(m.RecoveredAt)
+	if w.RecoveredAt = stamp(m.RecoveredAt); !probingQuickly {
+		w.RecoveryScheduledAfter, w.RecoveryStartedAt = stamp(m.RecoveryScheduledAfter), stamp(m.RecoveryStartedAt)
+	}
 	cause := state.LastTrip.Cause
 	if at := stamp(m.BreachedAt); at != nil {
 		w.LastTrip = &v1alpha1.LastTrip{
@@ -142,6 +147,28 @@ func (w *statusWriter) state(cb *v1alpha1.CircuitBreaker, seen *observation) {
 	default:
 		w.set(v1alpha1.ConditionTripped, metav1.ConditionTrue, string(circuit.Tripped), describeTrip(cause))
 	}
+}
+
+// shownColor returns the color for status, and when time alone changes it.
+func (seen *observation) shownColor() (circuit.Color, circuit.Instant) {
+	if yellowAt := seen.state.RetryAt.Add(yellowAfter); seen.lock == nil && seen.state.Tripped() && seen.now.Watch < yellowAt {
+		return circuit.Red, yellowAt
+	}
+	return seen.color, circuit.Never
+}
+
+// since returns when the outage began, or else when the breaker took its color.
+func (w *statusWriter) since(color v1alpha1.Color, seen *observation) time.Time {
+	state, shown := seen.state, timeOf(w.Since)
+	switch locked := seen.lock != nil; {
+	case !locked && state.Tripped() && !state.LastTrip.Time.IsZero():
+		return state.LastTrip.Time
+	case color != w.Color && (locked || w.Lock != nil):
+		return seen.now.Wall
+	case color == w.Color && (locked || shown.After(state.Last.Time)):
+		return shown
+	}
+	return state.Last.Time
 }
 
 // stamp returns t as the API server will give it back, or nil for the zero time.

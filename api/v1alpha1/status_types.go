@@ -1,6 +1,10 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // Color is a breaker's color.
 type Color string
@@ -16,6 +20,10 @@ const (
 // MaxListedNodes is the most nodes that a list in status names.
 const MaxListedNodes = 20
 
+// QuickCoolOff is the cool-off below which status does not follow each failed
+// recovery.
+const QuickCoolOff = 5 * time.Second
+
 // The condition types.
 const (
 	// ConditionReady is True once this generation's config has been written to
@@ -28,6 +36,8 @@ const (
 	ConditionClockSkewed = "ClockSkewed"
 	// ConditionNodesIsolated is True while some pods are Red and the fleet is not.
 	ConditionNodesIsolated = "NodesIsolated"
+	// ConditionDelayed is present while the operator gets no pushes from Redis.
+	ConditionDelayed = "Delayed"
 	// ConditionReconciling is present while the config is waiting to be written.
 	ConditionReconciling = "Reconciling"
 	// ConditionStalled is present while a person must act first.
@@ -36,14 +46,15 @@ const (
 
 // The reasons of conditions.
 const (
-	ReasonConfigWritten     = "ConfigWritten"     // Ready
-	ReasonNotTripped        = "NotTripped"        // Tripped
-	ReasonNodeClockSkewed   = "NodeClockSkewed"   // ClockSkewed
-	ReasonRedisClockSkewed  = "RedisClockSkewed"  // ClockSkewed: all nodes share one offset
-	ReasonClocksInSync      = "ClocksInSync"      // ClockSkewed
-	ReasonNoMeasurement     = "NoMeasurement"     // ClockSkewed
-	ReasonNodesFailingAlone = "NodesFailingAlone" // NodesIsolated
-	ReasonNoneIsolated      = "NoneIsolated"      // NodesIsolated
+	ReasonConfigWritten       = "ConfigWritten"       // Ready
+	ReasonNotTripped          = "NotTripped"          // Tripped
+	ReasonNodeClockSkewed     = "NodeClockSkewed"     // ClockSkewed
+	ReasonRedisClockSkewed    = "RedisClockSkewed"    // ClockSkewed: all nodes share one offset
+	ReasonClocksInSync        = "ClocksInSync"        // ClockSkewed
+	ReasonNoMeasurement       = "NoMeasurement"       // ClockSkewed
+	ReasonNodesFailingAlone   = "NodesFailingAlone"   // NodesIsolated
+	ReasonNoneIsolated        = "NoneIsolated"        // NodesIsolated
+	ReasonSubscriptionRefused = "SubscriptionRefused" // Delayed
 
 	// Any condition may carry these, when the operator cannot write or cannot know.
 	ReasonRedisUnavailable = "RedisUnavailable"
@@ -65,7 +76,8 @@ type CircuitBreakerStatus struct {
 	// +optional
 	Color Color `json:"color,omitempty"`
 
-	// since is when the breaker took this color.
+	// since is when the breaker took this color. Red and Yellow are one outage, so
+	// for both it is the time of the trip.
 	// +optional
 	Since *metav1.Time `json:"since,omitempty"`
 
@@ -87,7 +99,8 @@ type CircuitBreakerStatus struct {
 	LastTrip *LastTrip `json:"lastTrip,omitempty"`
 
 	// recoveryScheduledAfter is when the cool-off ends. It is set for as long as
-	// the state beneath any lock is Red or Yellow.
+	// the state beneath any lock is Red or Yellow. Under a cool-off of less than 5s
+	// it does not follow each failed recovery.
 	// +optional
 	RecoveryScheduledAfter *metav1.Time `json:"recoveryScheduledAfter,omitempty"`
 
@@ -136,7 +149,7 @@ type CircuitBreakerStatus struct {
 	Skew string `json:"skew,omitempty"`
 
 	// conditions are Ready, Tripped, ClockSkewed and NodesIsolated, and also
-	// Reconciling or Stalled while either holds.
+	// Reconciling, Stalled or Delayed while one holds.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

@@ -79,7 +79,7 @@ func errorTextStaysInTheProcess(t *testing.T, s *site) {
 		p.Run(3, leak)
 		r.awaitEvents(1, "Tripped")
 		p.Probe(leak)
-		r.awaitEvents(1, "RecoveryFailed")
+		lab.Eventually(t, func() error { return holds(s.redis.Do("HGET", r.key("state"), "body"), "RecoveryFailed") })
 		want(t, token+" being found", strings.Contains(r.everywhere()+p.Log.String(), token), opts != nil)
 	}
 }

@@ -138,8 +138,7 @@ func TestWhileTheOperatorIsDown(t *testing.T) {
 	s.operator = s.startOperator(t)
 	busy.awaitEvents(3, "Recovered")
 	busy.awaitEvents(3, "Tripped")
-	busy.awaitEvents(3, "RecoveryFailed")
-	busy.awaitEvents(6, "CoolOffEnded")
+	busy.awaitEvents(6, "")
 	locked.awaitColor(green)
 
 	lab.Must(t, lost.Rejects())

@@ -188,6 +188,5 @@ func eachTransitionHasOneEvent(t *testing.T, s *site) {
 	})
 	r.awaitEvents(1, "Recovered: Green: 1 good and 0 bad probes after rule ConsecutiveFailures")
 	r.awaitEvents(1, "Tripped")
-	r.awaitEvents(1, "CoolOffEnded")
-	r.awaitEvents(3, "")
+	r.awaitEvents(2, "")
 }

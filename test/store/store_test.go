@@ -319,7 +319,9 @@ func TestPushes(t *testing.T) {
 		pod := b.ListenAsPod(func(m store.Message) { toPod <- m })
 		pod.Add(name)
 		go pod.Run(t.Context())
-		go b.ListenAsOperator(func(m store.Message) { toOperator <- m }).Run(t.Context())
+		operator := b.ListenAsOperator(func(m store.Message) { toOperator <- m })
+		operator.Add(name)
+		go operator.Run(t.Context())
 		expect := func(messages chan store.Message, kind store.MessageKind, about store.Name) store.Message {
 			t.Helper()
 			select {
@@ -332,7 +334,7 @@ func TestPushes(t *testing.T) {
 			}
 		}
 		expect(toPod, store.Stale, name)
-		expect(toOperator, store.Stale, store.Name{})
+		expect(toOperator, store.Stale, name)
 
 		b.send(b.draft("a", 0, 1))
 		expect(toOperator, store.ClientsChanged, name)

@@ -105,6 +105,33 @@ func TestTheDocumentedACLConfinesAWorkload(t *testing.T) {
 	}
 }
 
+func TestTheOperatorsUsersHaveTheDocumentedRule(t *testing.T) {
+	t.Parallel()
+	server := lab.StartRedis(t)
+	s := lab.OpenStore(t, server.URL())
+	server.AddDocumentedUser("shop")
+	lab.Must(t, s.SetUser(t.Context(), store.User{Namespace: "shop", Password: "PASSWORD"}))
+	rules := make(map[string]string)
+	for _, line := range server.Admin.ACLList(t.Context()).Val() {
+		words := strings.Fields(strings.Replace(line, " sanitize-payload", "", 1))
+		rules[words[1]] = strings.Join(words[2:], " ")
+	}
+	lab.Must(t, lab.Equal("the rule", rules[s.UserName("shop")], rules["shop"]))
+}
+
+func TestARefusalInAScriptIsGivenWhole(t *testing.T) {
+	t.Parallel()
+	for _, program := range lab.Servers {
+		server := lab.StartServer(t, program, nil)
+		lab.Define(t, lab.OpenStore(t, server.URL()), "payments", spec)
+		server.Do("ACL", "SETUSER", "app", "on", ">hunter2", "~*", "resetchannels", "+@all")
+		p := startPods(t, "redis://app:hunter2@"+server.Addr, "payments", 1)[0]
+		lab.Eventually(t, func() error {
+			return lab.Equal("the whole reason being in "+p.Log.String(), p.Logged("ACL failure in script: No permissions to access") > 0, true)
+		})
+	}
+}
+
 func TestTheDocumentedACLsWorkInACluster(t *testing.T) {
 	t.Parallel()
 	cluster := lab.StartCluster(t)
@@ -119,4 +146,12 @@ func TestTheDocumentedACLsWorkInACluster(t *testing.T) {
 	names, err := operator.Names(t.Context())
 	lab.Must(t, errors.Join(err, lab.Equal("breakers", len(names), 1)))
 	goRound(t, startPods(t, as("shop"), "shop/pay", 4))
+
+	admin := lab.OpenStore(t, cluster.URL())
+	lab.Must(t, admin.SetUser(t.Context(), store.User{Namespace: "bank", Password: "hunter2"}))
+	for _, everywhere := range []bool{true, false} {
+		users, err := admin.Users(t.Context())
+		lab.Must(t, errors.Join(err, lab.Equal("the users", len(users), 1), lab.Equal("bank being on every server", users["bank"], everywhere)))
+		cluster.Nodes[1].Do("ACL", "DELUSER", admin.UserName("bank"))
+	}
 }

@@ -329,7 +329,7 @@ spec:
               conditions:
                 description: |-
                   conditions are Ready, Tripped, ClockSkewed and NodesIsolated, and also
-                  Reconciling or Stalled while either holds.
+                  Reconciling, Stalled or Delayed while one holds.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -494,7 +494,8 @@ spec:
               recoveryScheduledAfter:
                 description: |-
                   recoveryScheduledAfter is when the cool-off ends. It is set for as long as
-                  the state beneath any lock is Red or Yellow.
+                  the state beneath any lock is Red or Yellow. Under a cool-off of less than 5s
+                  it does not follow each failed recovery.
                 format: date-time
                 type: string
               recoveryStartedAt:
@@ -505,7 +506,9 @@ spec:
                 description: rules sums up the trip rules in force, defaults included.
                 type: string
               since:
-                description: since is when the breaker took this color.
+                description: |-
+                  since is when the breaker took this color. Red and Yellow are one outage, so
+                  for both it is the time of the trip.
                 format: date-time
                 type: string
               skew:

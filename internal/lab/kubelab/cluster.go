@@ -107,9 +107,18 @@ func Manifest(namespace, name, spec string) string {
 // KubeconfigOf returns the path of a kubeconfig with a service account's token.
 func (c *Cluster) KubeconfigOf(t lab.T, namespace, account string) string {
 	t.Helper()
+	return c.KubeconfigAt(t, c.Config.Host, namespace, account)
+}
+
+// KubeconfigAt is KubeconfigOf with another way to the API server, such as a proxy.
+func (c *Cluster) KubeconfigAt(t lab.T, server, namespace, account string) string {
+	t.Helper()
 	token := c.Kubectl(t, "create", "token", account, "--namespace", namespace, "--duration", "24h")
 	config, err := clientcmd.LoadFromFile(c.Kubeconfig)
 	lab.Must(t, err)
+	for _, cluster := range config.Clusters {
+		cluster.Server = server
+	}
 	for _, user := range config.AuthInfos {
 		user.ClientCertificateData, user.ClientKeyData, user.Token = nil, nil, strings.TrimSpace(token)
 	}

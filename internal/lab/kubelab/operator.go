@@ -3,6 +3,8 @@ package kubelab
 import (
 	"fmt"
 	"os/exec"
+	"regexp"
+	"strconv"
 	"sync"
 
 	"github.com/signalbox-dev/signalbox/internal/lab"
@@ -53,6 +55,22 @@ func (c *Cluster) StartOperator(t lab.T, redisURL string, args ...string) *Opera
 func (o *Operator) Healthy() error {
 	_, err := lab.Get("http://"+o.HealthAddr+"/healthz", "", nil)
 	return err
+}
+
+var writeCount = regexp.MustCompile(`(?m)^rest_client_requests_total\{.*method="(?:POST|PUT|PATCH|DELETE)".*\} (.+)$`)
+
+// Writes returns how many writes the operator has sent to the API server.
+func (o *Operator) Writes(t lab.T) (total int) {
+	t.Helper()
+	for _, match := range writeCount.FindAllStringSubmatch(o.Metrics(t), -1) {
+		n, err := strconv.ParseFloat(match[1], 64)
+		lab.Must(t, err)
+		total += int(n)
+	}
+	if total == 0 {
+		t.Fatalf("the operator's metrics count no writes")
+	}
+	return total
 }
 
 // Metrics scrapes the operator.

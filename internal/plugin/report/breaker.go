@@ -90,12 +90,22 @@ func lockEnd(lock *v1alpha1.Lock) time.Time {
 	return end
 }
 
-// coolOffEnd returns when the Red on show turns Yellow, or the zero time.
+// coolOffEnd returns when the Red on show turns Yellow, or the zero time if
+// status does not say.
 func (b Breaker) coolOffEnd() time.Time {
 	if b.Color() != v1alpha1.ColorRed || b.lock() != nil {
 		return time.Time{}
 	}
-	return timeOf(b.Status.RecoveryScheduledAfter)
+	if end := timeOf(b.Status.RecoveryScheduledAfter); end.After(b.Now) || !b.probesQuickly() {
+		return end
+	}
+	return time.Time{}
+}
+
+// probesQuickly reports whether probes come too often for status to follow each.
+func (b Breaker) probesQuickly() bool {
+	spec, err := b.Spec.Resolve()
+	return err == nil && spec.Recovery.CoolOff < v1alpha1.QuickCoolOff
 }
 
 // lag is something that the operator should have written to status and has not.

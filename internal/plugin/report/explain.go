@@ -16,7 +16,9 @@ const doctorCommand = "kubectl signalbox doctor"
 // noLeader is what NoLeader said of the operator.
 func (b Breaker) Explain(style Style, noLeader string) string {
 	headline := "is " + string(b.Color())
-	if b.Status.Since != nil {
+	if b.Status.Since != nil && b.Color() == v1alpha1.ColorYellow {
+		headline += ", and has not been Green since " + at(b.Status.Since.Time, b.Now)
+	} else if b.Status.Since != nil {
 		headline += ", since " + at(b.Status.Since.Time, b.Now)
 	}
 	var out strings.Builder
@@ -104,7 +106,7 @@ func (b Breaker) history() []passage {
 	switch {
 	case b.Color() == v1alpha1.ColorYellow:
 		out = append(out, say("The cool-off has ended, and probes have not yet decided."))
-	case b.Color() == v1alpha1.ColorRed && probing.After(trip.Time.Time):
+	case b.Color() == v1alpha1.ColorRed && probing.After(trip.Time.Time) && !b.probesQuickly():
 		out = append(out, say("It was last Yellow at "+at(probing, b.Now)+", and that recovery failed."))
 	case b.Color() == v1alpha1.ColorRed:
 	case !recovered.Before(trip.Time.Time):
@@ -176,6 +178,8 @@ func (b Breaker) next() []passage {
 	words := "It stays Yellow until calls arrive to probe with. "
 	if end := b.coolOffEnd(); b.Color() == v1alpha1.ColorRed && end.After(b.Now) {
 		words = fmt.Sprintf("It turns Yellow in %s, at %s. ", span(end.Sub(b.Now)), instant(end))
+	} else if b.Color() == v1alpha1.ColorRed && end.IsZero() {
+		words = "It probes every few seconds or sooner, and shows Red while probes fail. "
 	} else if b.Color() == v1alpha1.ColorRed {
 		words = "It was due to turn Yellow at " + at(end, b.Now) + ". "
 	}

@@ -165,7 +165,8 @@ func (b Breaker) detail() string {
 		left := b.coolOffEnd().Sub(b.Now)
 		note(b.Color() == v1alpha1.ColorYellow, "the next call may probe")
 		note(b.Color() == v1alpha1.ColorRed && left > 0, "probes in "+span(left))
-		note(b.Color() == v1alpha1.ColorRed && left <= 0 && !b.late(), "cool-off ending")
+		note(b.Color() == v1alpha1.ColorRed && b.coolOffEnd().IsZero(), "probing")
+		note(b.Color() == v1alpha1.ColorRed && !b.coolOffEnd().IsZero() && left <= 0 && !b.late(), "cool-off ending")
 		if trip := b.Status.LastTrip; trip != nil {
 			parts = append(parts, strings.TrimSuffix(trip.Rule+": "+trip.LastError, ": "))
 		}

@@ -31,6 +31,11 @@ func TestABadEndpointIsNamedAndItsPasswordIsNot(t *testing.T) {
 		{store.Endpoint{URL: "redis://localhost", PasswordFile: "hunter2"}, "password file: no such file"},
 		{store.Endpoint{URL: "redis://localhost", CAFile: "connect.go"}, "does not use TLS"},
 		{store.Endpoint{URL: "rediss://localhost", CAFile: "connect.go"}, "no PEM certificate"},
+		{store.Endpoint{URL: "rediss://localhost", CA: "hunter2"}, "no PEM certificate"},
+		{store.Endpoint{URL: "redis://localhost", CertFile: "connect.go"}, "does not use TLS"},
+		{store.Endpoint{URL: "rediss://localhost", KeyFile: "connect.go"}, "with no certificate"},
+		{store.Endpoint{URL: "rediss://localhost", CertFile: "connect.go"}, "client certificate: tls: failed to find"},
+		{store.Endpoint{URL: "rediss://localhost", CertFile: "connect.go", KeyFile: "hunter2"}, "client key file: no such file"},
 	} {
 		_, err := tc.endpoint.Connect()
 		if err == nil || !strings.Contains(err.Error(), tc.says) || strings.Contains(err.Error(), "hunter2") {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"regexp"
 	"strings"
 	"syscall"
 
@@ -55,16 +56,22 @@ func OneBreaker(err error) bool {
 // Unreadable reports whether err is about what a breaker's keys hold.
 func Unreadable(err error) bool { return errors.Is(err, ErrCorrupt) || errors.Is(err, ErrNewerFormat) }
 
+// scriptPosition is what Redis adds to an error that a script met.
+var scriptPosition = regexp.MustCompile(` script: [0-9a-f]{40}.*`)
+
 // Describe says what went wrong in words fit for a log or a status. They hold
 // no credential, and are the same each time that the same fault occurs.
 func Describe(err error) string {
 	var (
-		reply redis.Error
-		dns   *net.DNSError
-		cert  *tls.CertificateVerificationError
-		op    *net.OpError
+		reply     redis.Error
+		dns       *net.DNSError
+		cert      *tls.CertificateVerificationError
+		op        *net.OpError
+		noPrimary noPrimaryError
 	)
 	switch {
+	case errors.As(err, &noPrimary):
+		return noPrimary.Error()
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
 		return "Redis did not answer in time"
 	case errors.Is(err, syscall.ECONNREFUSED):
@@ -75,12 +82,14 @@ func Describe(err error) string {
 		return "Redis's host name does not resolve"
 	case errors.As(err, &cert):
 		return "Redis's certificate is not trusted: " + text.Clean(cert.Err.Error(), 200)
+	case errors.As(err, &op) && op.Err.Error() == "tls: certificate required":
+		return "Redis requires a client certificate; set " + EnvCertFile + " and " + EnvKeyFile
 	case errors.As(err, &op):
 		return "cannot reach Redis: " + op.Err.Error()
 	case errors.As(err, &reply):
 		// A server that does not know a command repeats its arguments, AUTH's too.
 		message, _, _ := strings.Cut(reply.Error(), ", with args beginning")
-		message, _, _ = strings.Cut(message, " script: ")
+		message = scriptPosition.ReplaceAllString(message, "")
 		return "Redis answered: " + text.Clean(message, 200)
 	}
 	return text.Clean(err.Error(), 200)
