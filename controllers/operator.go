@@ -5,6 +5,9 @@
 // its next deadline. Pods trip and recover without the operator; the only changes
 // of state that it makes are resets and repairs.
 //
+// Where it manages Redis's users, a second controller gives each namespace a
+// user and a Secret.
+//
 // The package imports controller-runtime, the API types and the store.
 package controllers
 
@@ -17,6 +20,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -57,6 +61,11 @@ type Options struct {
 	// TakeOverFrom is another cluster's identity, whose stamp on the key prefix
 	// this operator may replace.
 	TakeOverFrom string
+	// Users, if set, has the operator give each namespace a user of the Redis at
+	// this endpoint, and a Secret that leads there.
+	Users *store.Endpoint
+	// Password, if set, is kept up to date while this process leads.
+	Password *GeneratedPassword
 }
 
 type operator struct {
@@ -67,6 +76,9 @@ type operator struct {
 	metrics  *collector
 	writer   *writer
 	listener *store.Listener
+
+	// refreshPassword does nothing unless the password is a generated one.
+	refreshPassword func(context.Context)
 
 	// queue is set before started is closed.
 	queue   priorityqueue.PriorityQueue[reconcile.Request]
@@ -101,6 +113,16 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) error {
 	o.session = newSession(o.store, o.watch, string(system.UID), opts.TakeOverFrom, o.requestResync)
 	o.writer, o.listener = newWriter(ctx, o.client, o.store.Announced), o.store.ListenAsOperator(o.hear)
 	o.metrics = newCollector(o.session, o.watch)
+	o.refreshPassword = func(ctx context.Context) {
+		if opts.Password != nil {
+			opts.Password.refresh(ctx, mgr.GetAPIReader(), o.client)
+		}
+	}
+	if opts.Users != nil {
+		if err := o.setupCredentials(ctx, mgr, opts.Users); err != nil {
+			return err
+		}
+	}
 	if err := mgr.Add(manager.RunnableFunc(o.lead)); err != nil {
 		return err
 	}
@@ -134,6 +156,8 @@ func (o *operator) lead(ctx context.Context) error {
 	defer metrics.Registry.Unregister(o.metrics)
 	var background sync.WaitGroup
 	defer background.Wait()
+	o.refreshPassword(ctx)
+	background.Go(func() { wait.UntilWithContext(ctx, o.refreshPassword, readPasswordEvery) })
 	background.Go(func() { o.session.run(ctx) })
 	background.Go(func() { o.listener.Run(ctx) })
 	background.Go(func() { o.writer.run(ctx) })

@@ -103,6 +103,16 @@ type CircuitBreakerSpec struct {
 	// +optional
 	Mode Mode `json:"mode,omitempty"`
 
+	// allowedNamespaces lists other namespaces whose workloads may open this breaker,
+	// as "namespace/name". Their calls count, and can trip it. It takes effect where
+	// the operator manages Redis's users, as it does with the bundled Redis.
+	// +kubebuilder:validation:MaxItems=500
+	// +kubebuilder:validation:items:MaxLength=63
+	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	// +listType=set
+	// +optional
+	AllowedNamespaces []string `json:"allowedNamespaces,omitempty"`
+
 	// clockSkew says when a node's clock is reported as wrong. Skew never changes
 	// what a breaker does.
 	// +optional

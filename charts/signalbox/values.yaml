@@ -1,7 +1,7 @@
 image:
   # Where "make push" put the operator's image.
   repository: signalbox
-  # By default the chart's appVersion. A digest may follow it: 0.1.0@sha256:...
+  # By default the chart's appVersion. A digest may follow it: 0.2.0@sha256:...
   tag: ""
   pullPolicy: IfNotPresent
 # For the operator and the bundled Redis, such as [{name: pull}].
@@ -31,6 +31,11 @@ redis:
   passwordSecret: {name: "", key: password}
   # PEM certificates to trust for rediss://, in place of the public CAs.
   caSecret: {name: "", key: ca.crt}
+  # A kubernetes.io/tls Secret with the operator's client certificate, for rediss://.
+  clientCertSecret: ""
+  # Whether the operator gives each namespace a Redis user and the Secret
+  # signalbox-credentials. By default it does so only with the bundled Redis.
+  manageUsers: null
   # Clusters that share a Redis each need their own. Workloads use the same one.
   keyPrefix: signalbox
   # The identity of a cluster that is gone, whose key prefix this one takes over.
@@ -47,6 +52,12 @@ bundledRedis:
   runAsUser: 999
   nodeSelector: {}
   tolerations: []
+
+networkPolicy:
+  enabled: true
+  # Who may connect to the bundled Redis, besides the operator: by default any pod.
+  redisFrom:
+    - namespaceSelector: {}
 
 metrics:
   # HTTPS, for callers bound to the ClusterRole signalbox-metrics-reader.

@@ -9,9 +9,11 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"strings"
 
 	"github.com/go-logr/logr"
 	"github.com/redis/go-redis/v9"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
@@ -33,12 +35,14 @@ import (
 // +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,resourceNames=signalbox,verbs=get;update,namespace=signalbox-system
 
 type settings struct {
-	redis         store.Endpoint
-	operator      controllers.Options
-	keyPrefix     string
-	metrics       metricsserver.Options
-	healthAddress string
-	elect         bool
+	redis          store.Endpoint
+	operator       controllers.Options
+	manageUsers    bool
+	passwordSecret string
+	keyPrefix      string
+	metrics        metricsserver.Options
+	healthAddress  string
+	elect          bool
 	// namespace is the operator's own.
 	namespace string
 	logLevel  slog.Level
@@ -56,6 +60,8 @@ func parseFlags() settings {
 	flag.StringVar(&s.redis.KeyFile, "redis-key-file", "", "PEM file of that certificate's key ($"+store.EnvKeyFile+")")
 	flag.StringVar(&s.keyPrefix, "key-prefix", "", "prefix of every Redis key, by default "+store.DefaultPrefix+" ($"+store.EnvKeyPrefix+")")
 	flag.StringVar(&s.operator.TakeOverFrom, "take-over-prefix-from", "", "identity of another cluster whose key prefix this one takes over")
+	flag.BoolVar(&s.manageUsers, "manage-users", false, "give each namespace a Redis user, and the Secret "+controllers.CredentialsSecret)
+	flag.StringVar(&s.passwordSecret, "generate-redis-password", "", "SECRET/KEY in the operator's namespace to read the password from, and to create if it is missing")
 	flag.BoolVar(&s.elect, "leader-elect", false, "elect one leader among several replicas")
 	flag.StringVar(&s.namespace, "leader-election-namespace", "", "namespace of the leader's Lease, by default signalbox-system ($POD_NAMESPACE)")
 	flag.StringVar(&s.metrics.BindAddress, "metrics-bind-address", ":8443", "address of the metrics endpoint; 0 turns it off")
@@ -99,6 +105,14 @@ func run(ctx context.Context, s *settings) error {
 	if s.redis.URL == "" {
 		return errors.New("no Redis is set: give --redis-url or " + store.EnvURL)
 	}
+	if s.passwordSecret != "" {
+		name, key, ok := strings.Cut(s.passwordSecret, "/")
+		if !ok {
+			return errors.New("--generate-redis-password takes a Secret's name and key, such as signalbox-redis/password")
+		}
+		s.operator.Password = &controllers.GeneratedPassword{Secret: types.NamespacedName{Namespace: s.namespace, Name: name}, Key: key}
+		s.redis.PasswordFunc = s.operator.Password.Get
+	}
 	rdb, err := s.redis.Connect()
 	if err != nil {
 		return err
@@ -107,6 +121,12 @@ func run(ctx context.Context, s *settings) error {
 	s.operator.Watch = stopwatch.Start()
 	if s.operator.Store, err = store.New(rdb, s.keyPrefix, s.operator.Watch); err != nil {
 		return err
+	}
+	if s.manageUsers {
+		if err := s.operator.Store.CanManageUsers(); err != nil {
+			return fmt.Errorf("--manage-users: %w", err)
+		}
+		s.operator.Users = &s.redis
 	}
 	config, err := ctrl.GetConfig()
 	if err != nil {

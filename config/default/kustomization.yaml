@@ -8,6 +8,8 @@ resources:
   - ../rbac
   - ../manager
   - ../redis
+components:
+  - ../credentials
 patches:
   # Deleting the CRD would delete every breaker.
   - patch: |

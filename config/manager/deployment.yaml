@@ -35,7 +35,7 @@ spec:
               app.kubernetes.io/component: operator
       containers:
         - name: operator
-          image: "signalbox:0.1.0"
+          image: "signalbox:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - --leader-elect

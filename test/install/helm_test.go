@@ -40,6 +40,8 @@ func TestOnACluster(t *testing.T) {
 
 	t.Run("InstallUpgradeUninstall", s.testLifecycle)
 	t.Run("OwnRedisOverTLS", s.testOwnRedis)
+	t.Run("EachNamespaceReachesOnlyItsOwn", s.testCredentials)
+	t.Run("UsersOfAnOwnRedis", s.testOwnRedisUsers)
 	t.Run("Permissions", s.testPermissions)
 	t.Run("HelmWaitsForTheOperatorAndNotForGreen", s.testHelmWait)
 	t.Run("HealthInEachState", s.testHealth)

@@ -29,7 +29,8 @@ type pod struct {
 	moves []string
 }
 
-// admit puts a Deployment's pod through admission, and mounts its Secrets.
+// admit puts a Deployment's pod through admission, and mounts its Secrets, for
+// which it waits as a kubelet would.
 func (s *site) admit(t *testing.T, deployment string) *pod {
 	t.Helper()
 	var d appsv1.Deployment
@@ -45,7 +46,9 @@ func (s *site) admit(t *testing.T, deployment string) *pod {
 	for _, mount := range p.container.VolumeMounts {
 		source := p.Spec.Volumes[slices.IndexFunc(p.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })].Secret
 		var secret corev1.Secret
-		s.get(t, namespace, source.SecretName, &secret)
+		lab.Eventually(t, func() error {
+			return s.Client.Get(t.Context(), client.ObjectKey{Namespace: namespace, Name: source.SecretName}, &secret)
+		})
 		items, dir := source.Items, t.TempDir()
 		if items == nil {
 			for key := range secret.Data {
@@ -69,6 +72,21 @@ func (s *site) secret(t *testing.T, namespace, name, key string) string {
 		t.Fatalf("the Secret %s/%s has no key %s", namespace, name, key)
 	}
 	return string(value)
+}
+
+// environment returns a container's variables, once the Secrets of envFrom are there.
+func (s *site) environment(t *testing.T, namespace string, container *corev1.Container) (env []string) {
+	t.Helper()
+	for _, from := range container.EnvFrom {
+		var secret corev1.Secret
+		lab.Eventually(t, func() error {
+			return s.Client.Get(t.Context(), client.ObjectKey{Namespace: namespace, Name: from.SecretRef.Name}, &secret)
+		})
+		for key, value := range secret.Data {
+			env = append(env, key+"="+string(value))
+		}
+	}
+	return append(env, s.resolve(t, namespace, container.Env)...)
 }
 
 // resolve gives variables their values, for a pod of the namespace.
@@ -110,10 +128,11 @@ func (s *site) route(t *testing.T, name string, to *pod) []string {
 }
 
 // launchRedis runs the bundled Redis's command, with the redis-server of bin/.
-func (s *site) launchRedis(t *testing.T) *pod {
+func (s *site) launchRedis(t *testing.T, addr string) *pod {
 	t.Helper()
 	p := s.admit(t, "signalbox-redis")
-	host, port, _ := net.SplitHostPort(p.addrs["redis"])
+	p.addrs["redis"] = addr
+	host, port, _ := net.SplitHostPort(addr)
 	words := moved(slices.Concat(p.container.Command, p.container.Args), p.moves)
 	words[slices.Index(words, fmt.Sprint(p.container.Ports[0].ContainerPort))] = port
 	lab.Tool(t, "redis-server")
@@ -122,9 +141,9 @@ func (s *site) launchRedis(t *testing.T) *pod {
 }
 
 // startRedis is launchRedis, and waits for the readiness probe.
-func (s *site) startRedis(t *testing.T) *pod {
+func (s *site) startRedis(t *testing.T, addr string) *pod {
 	t.Helper()
-	p := s.launchRedis(t)
+	p := s.launchRedis(t, addr)
 	lab.Eventually(t, func() error {
 		conn, err := net.Dial("tcp", p.addrs[p.container.ReadinessProbe.TCPSocket.Port.String()])
 		if err != nil {
@@ -133,6 +152,16 @@ func (s *site) startRedis(t *testing.T) *pod {
 		return conn.Close()
 	})
 	return p
+}
+
+// startBundled starts the operator, and the bundled Redis once that has made its
+// password. It also returns the move from Redis's Service to its pod.
+func (s *site) startBundled(t *testing.T) (operator, server *pod, route []string) {
+	t.Helper()
+	addr := lab.FreeAddr(t)
+	operator = s.startOperator(t, "signalbox-redis."+namespace+".svc:6379", addr)
+	server = s.startRedis(t, addr)
+	return operator, server, s.route(t, "signalbox-redis", server)
 }
 
 // startOperator runs the image's program as the Deployment says, under its

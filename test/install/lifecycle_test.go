@@ -41,15 +41,10 @@ func (s *site) testLifecycle(t *testing.T) {
 	}
 	notes := s.install(t, old)
 	lab.Must(t, lab.Equal("the short name", shortName(), "old"))
+	operator, server, route := s.startBundled(t)
 	password := s.secret(t, namespace, "signalbox-redis", "password")
-	if len(password) < 32 || strings.Contains(notes, password) {
-		t.Fatal("the password is short, or the notes show it")
-	}
-
-	server := s.startRedis(t)
+	lab.Must(t, lab.Equal("the password holding 128 bits, in base 32", len(password) >= 26, true))
 	checkRedis(t, server, password)
-	route := s.route(t, "signalbox-redis", server)
-	operator := s.startOperator(t, route...)
 	first := s.leader(t)
 	standby := s.startOperator(t, route...)
 	s.route(t, "signalbox-metrics", operator)
@@ -81,19 +76,13 @@ func (s *site) testLifecycle(t *testing.T) {
 		t.Errorf("the operator lacks a permission:\n%s", log)
 	}
 
-	// With no cluster to ask, the chart makes a new password. It must not take.
-	secret, err := template(t, "--namespace", namespace, "--show-only", "templates/redis_password.yaml")
-	lab.Must(t, err)
-	_, err = s.TryKubectl(secret, "apply", "--server-side", "--force-conflicts", "-f", "-")
-	wantError(t, err, "immutable")
-
-	_, err = try(s.env(), lab.Tool(t, "helm"), "install", "second", chart)
+	_, err := try(s.env(), lab.Tool(t, "helm"), "install", "second", chart)
 	wantError(t, err, "cannot be imported into the current release")
 
 	s.helm(t, "uninstall", "signalbox", "--namespace", namespace)
-	left := s.Kubectl(t, "get", "deployments,services,secrets,pdb,serviceaccounts,rolebindings,clusterroles,clusterrolebindings",
+	left := s.Kubectl(t, "get", "deployments,services,secrets,pdb,serviceaccounts,rolebindings,clusterroles,clusterrolebindings,networkpolicies,validatingadmissionpolicies",
 		"--namespace", namespace, "--selector", "app.kubernetes.io/managed-by=Helm", "--output", "name")
-	lab.Must(t, lab.Equal("what is left", left, "secret/signalbox-redis\n"))
+	lab.Must(t, lab.Equal("what is left", left, ""))
 	s.get(t, "default", "payments", new(v1alpha1.CircuitBreaker))
 
 	s.install(t, chart)
@@ -102,9 +91,9 @@ func (s *site) testLifecycle(t *testing.T) {
 	// A password of one's own may end in a newline, and may not be empty.
 	s.Kubectl(t, "create", "secret", "generic", "own", "--namespace", namespace, "--from-literal=typed=two words\n", "--from-literal=empty=")
 	s.helm(t, "upgrade", "signalbox", chart, "--namespace", namespace, "--set", "redis.passwordSecret.name=own,redis.passwordSecret.key=typed")
-	checkRedis(t, s.startRedis(t), "two words")
+	checkRedis(t, s.startRedis(t, lab.FreeAddr(t)), "two words")
 	s.helm(t, "upgrade", "signalbox", chart, "--namespace", namespace, "--set", "redis.passwordSecret.name=own,redis.passwordSecret.key=empty")
-	open := s.launchRedis(t)
+	open := s.launchRedis(t, lab.FreeAddr(t))
 	lab.Eventually(t, func() error { return lab.Equal("a refusal", strings.Contains(open.Output.String(), "is empty"), true) })
 	lab.Must(t, lab.Equal("a failure", open.ExitCode() != 0, true))
 }
@@ -119,6 +108,7 @@ func checkRedis(t *testing.T, server *pod, password string) {
 	lab.Must(t, errors.Join(err,
 		lab.Equal("maxmemory-policy", config["maxmemory-policy"], "noeviction"),
 		lab.Equal("twice maxmemory", config["maxmemory"], fmt.Sprint(server.container.Resources.Limits.Memory().Value()/2)),
+		lab.Equal("a limit for subscribers", strings.Contains(config["client-output-buffer-limit"], "pubsub 1048576 262144 10"), true),
 		// The root file system is read-only, and a failed save stops all writes.
 		lab.Equal("save", config["save"], ""), lab.Equal("appendonly", config["appendonly"], "no")))
 }
@@ -144,14 +134,14 @@ func (s *site) tripByTheNotes(t *testing.T, notes string, routes ...string) {
 		t.Cleanup(func() { s.Kubectl(t, "delete", strings.Fields(created)[0]) })
 	}
 	var container corev1.Container
-	lab.Must(t, yaml.UnmarshalStrict([]byte(regexp.MustCompile(`(?s)  env:\n.*?\n\n`).FindString(notes)), &container))
+	lab.Must(t, yaml.UnmarshalStrict([]byte(regexp.MustCompile(`(?s)  env(From)?:\n.*?\n\n`).FindString(notes)), &container))
 	if strings.Contains(notes, "mount the Secret signalbox-redis-ca at /etc/signalbox") {
 		ca := writeFile(t, filepath.Join(t.TempDir(), "ca"), s.secret(t, "default", "signalbox-redis-ca", "ca"))
 		routes = append(routes, "/etc/signalbox", filepath.Dir(ca))
 	}
 	self, err := os.Executable()
 	lab.Must(t, err)
-	process := lab.Start(t, append(moved(s.resolve(t, "default", container.Env), routes), workloadVariable+"=payments"), self)
+	process := lab.Start(t, append(moved(s.environment(t, "default", &container), routes), workloadVariable+"=payments"), self)
 	s.Await(t, "default", "payments", hasOneClient)
 	process.Signal(syscall.SIGUSR1)
 	s.Await(t, "default", "payments", kubelab.HasColor(v1alpha1.ColorRed))

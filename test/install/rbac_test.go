@@ -32,7 +32,13 @@ func (s *site) testPermissions(t *testing.T) {
 
 		{operator, "patch", "signalbox.dev", "circuitbreakers", "default", "", false},
 		{operator, "update", "signalbox.dev", "circuitbreakers", "default", "", false},
-		{operator, "get", "", "secrets", namespace, "signalbox-redis", false},
+		{operator, "get", "", "secrets", namespace, "other", false},
+		{operator, "get", "", "secrets", "default", "signalbox-redis", false},
+		{operator, "list", "", "secrets", "", "", false},
+		{operator, "watch", "", "secrets", "default", "", false},
+		{operator, "create", "", "secrets", "default", "", false},
+		{operator, "delete", "", "secrets", "default", "signalbox-credentials", false},
+		{operator, "create", "", "serviceaccounts/token", "default", "default", false},
 		{operator, "list", "", "pods", "default", "", false},
 		{operator, "update", "coordination.k8s.io", "leases", namespace, "other", false},
 		{operator, "create", "coordination.k8s.io", "leases", "kube-system", "", false},
@@ -50,6 +56,24 @@ func (s *site) testPermissions(t *testing.T) {
 			}}
 			err := s.Client.Create(t.Context(), &review)
 			return errors.Join(err, lab.Equal(fmt.Sprint("the answer to ", c), review.Status.Allowed, c.allowed))
+		})
+	}
+
+	s.Kubectl(t, "create", "namespace", "guarded")
+	s.Kubectl(t, "create", "namespace", "taken")
+	s.Kubectl(t, "create", "secret", "generic", "signalbox-credentials", "--namespace", "taken")
+	for _, c := range []struct{ namespace, name, metadata, rest, refusal string }{
+		{"guarded", "signalbox-credentials", "annotations: {kubernetes.io/service-account.name: default}", "type: kubernetes.io/service-account-token", "only Opaque"},
+		{"guarded", "signalbox-credentials", "annotations: {copy-from: kube-system/other}", "", "may not annotate"},
+		{"guarded", "signalbox-credentials", "", "stringData: {LD_PRELOAD: x}", "only the library's variables"},
+		{"guarded", "other", "", "", "cannot patch"},
+		{"taken", "signalbox-credentials", "labels: {app.kubernetes.io/managed-by: signalbox}", "", "that it did not create"},
+		{"guarded", "signalbox-credentials", "", "stringData: {SIGNALBOX_KEY_PREFIX: x}", ""},
+	} {
+		manifest := fmt.Sprintf("apiVersion: v1\nkind: Secret\nmetadata: {namespace: %s, name: %s, %s}\n%s", c.namespace, c.name, c.metadata, c.rest)
+		lab.Eventually(t, func() error { // a policy, too, takes a moment
+			output, err := s.TryKubectl(manifest, "apply", "--server-side", "--dry-run=server", "--as", operator, "-f", "-")
+			return lab.Equal(fmt.Sprintf("the answer to %v, %q, being right", c, output), (err == nil) == (c.refusal == "") && strings.Contains(output, c.refusal), true)
 		})
 	}
 

@@ -3,6 +3,7 @@ package install
 import (
 	"errors"
 	"maps"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -53,20 +54,42 @@ func (s *site) testKustomizeBase(t *testing.T) {
 	s.Kubectl(t, "apply", "--server-side", "--dry-run=server", "--warnings-as-errors", "-k", lab.Path("config", "default"))
 }
 
+func TestTheChartRendersTheSameEveryTime(t *testing.T) {
+	t.Parallel()
+	lab.Must(t, lab.Equal("two renders being the same", reflect.DeepEqual(render(t), render(t)), true))
+}
+
+func TestATagMayBeANumber(t *testing.T) {
+	t.Parallel()
+	file := writeFile(t, filepath.Join(t.TempDir(), "values.yaml"), "image: {tag: 1234567}")
+	for _, args := range [][]string{{"--set", "image.tag=1234567"}, {"--values", file}} {
+		manifests, err := template(t, args...)
+		lab.Must(t, errors.Join(err, lab.Equal("the tag being kept by "+args[0], strings.Contains(manifests, `"signalbox:1234567"`), true)))
+	}
+}
+
+func TestARedisOfOnesOwnGivesTheOperatorNoSecrets(t *testing.T) {
+	t.Parallel()
+	manifests, err := template(t, "--set", "redis.url=redis://host")
+	lab.Must(t, errors.Join(err, lab.Equal("a word of Secrets or users", strings.Contains(manifests, "secrets") || strings.Contains(manifests, "--manage-users"), false)))
+}
+
 func TestBadValuesAreRefusedByName(t *testing.T) {
 	t.Parallel()
 	for set, words := range map[string]string{
-		"replica=3":                                    "replica",
-		"logLevel=loud":                                "logLevel",
-		"redis.keyPrefix=a b":                          "keyPrefix",
-		"bundledRedis.maxMemory=128Mi":                 "maxMemory",
-		"redis.url=host:6379":                          "redis.url must look like",
-		"redis.url=redis://:hunter2@host":              "redis.url holds a password",
-		"redis.url=redis://host?password=hunter2":      "redis.url holds a password",
-		"redis.url=redis://h,redis.urlSecret.name=s":   "not both",
-		"redis.caSecret.name=ca":                       "redis.caSecret needs",
-		"metrics.certSecret=tls,metrics.secure=false":  "metrics.certSecret needs",
-		"metrics.prometheusRule.disabled={SignalboxX}": "no alert is called SignalboxX",
+		"replica=3":                                           "replica",
+		"logLevel=loud":                                       "logLevel",
+		"redis.keyPrefix=a b":                                 "keyPrefix",
+		"bundledRedis.maxMemory=128Mi":                        "maxMemory",
+		"redis.url=host:6379":                                 "redis.url must look like",
+		"redis.url=redis://:hunter2@host":                     "redis.url holds a password",
+		"redis.url=redis://host?password=hunter2":             "redis.url holds a password",
+		"redis.url=redis://h,redis.urlSecret.name=s":          "not both",
+		"redis.caSecret.name=ca":                              "redis.caSecret needs",
+		"redis.clientCertSecret=tls":                          "redis.clientCertSecret needs",
+		"redis.url=redis+sentinel://h,redis.manageUsers=true": "does not work with Sentinel",
+		"metrics.certSecret=tls,metrics.secure=false":         "metrics.certSecret needs",
+		"metrics.prometheusRule.disabled={SignalboxX}":        "no alert is called SignalboxX",
 	} {
 		_, err := template(t, "--set", "metrics.prometheusRule.enabled=true", "--set", set)
 		wantError(t, err, words)

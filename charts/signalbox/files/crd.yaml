@@ -75,6 +75,18 @@ spec:
             description: spec says when the breaker trips and how it recovers. It
               may be empty.
             properties:
+              allowedNamespaces:
+                description: |-
+                  allowedNamespaces lists other namespaces whose workloads may open this breaker,
+                  as "namespace/name". Their calls count, and can trip it. It takes effect where
+                  the operator manages Redis's users, as it does with the bundled Redis.
+                items:
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  type: string
+                maxItems: 500
+                type: array
+                x-kubernetes-list-type: set
               clockSkew:
                 description: |-
                   clockSkew says when a node's clock is reported as wrong. Skew never changes

@@ -19,6 +19,21 @@ app.kubernetes.io/component: {{ . }}
 {{ if not (or .Values.redis.url .Values.redis.urlSecret.name) }}true{{ end }}
 {{- end }}
 
+{{/* Not empty if the operator makes the bundled Redis's password. */}}
+{{- define "signalbox.generatesPassword" -}}
+{{ if and (include "signalbox.bundled" .) (not .Values.redis.passwordSecret.name) }}true{{ end }}
+{{- end }}
+
+{{/* Not empty if the operator gives each namespace a user and a Secret. */}}
+{{- define "signalbox.managesUsers" -}}
+{{ if kindIs "bool" .Values.redis.manageUsers | ternary .Values.redis.manageUsers (include "signalbox.bundled" .) }}true{{ end }}
+{{- end }}
+
+{{/* A value as it was typed. Helm reads 1234567 as a number, and would print 1.234567e+06. */}}
+{{- define "signalbox.text" -}}
+{{ if kindIs "float64" . }}{{ int64 . }}{{ else }}{{ . }}{{ end }}
+{{- end }}
+
 {{- define "signalbox.redisURL" -}}
 {{ .Values.redis.url | default (printf "redis://signalbox-redis.%s.svc:6379" .Release.Namespace) }}
 {{- end }}

@@ -12,6 +12,12 @@
 {{- if and .caSecret.name (not .urlSecret.name) (not (hasPrefix "rediss" (.url | default ""))) }}
 {{- fail "redis.caSecret needs a redis.url that begins with rediss" }}
 {{- end }}
+{{- if and .clientCertSecret (not .urlSecret.name) (not (hasPrefix "rediss" (.url | default ""))) }}
+{{- fail "redis.clientCertSecret needs a redis.url that begins with rediss" }}
+{{- end }}
+{{- if and .manageUsers (contains "+sentinel:" (.url | default "")) }}
+{{- fail "redis.manageUsers does not work with Sentinel, whose servers and sentinels each keep their own users" }}
+{{- end }}
 {{- end }}
 {{- if and .Values.metrics.certSecret (not .Values.metrics.secure) }}
 {{- fail "metrics.certSecret needs metrics.secure" }}

@@ -1,6 +1,7 @@
 {{- $redis := .Values.redis }}
-{{- $password := include "signalbox.passwordSecret" . }}
-{{- $mounts := or $password $redis.caSecret.name .Values.metrics.certSecret -}}
+{{- $generates := include "signalbox.generatesPassword" . }}
+{{- $password := and (not $generates) (include "signalbox.passwordSecret" .) }}
+{{- $mounts := or $password $redis.caSecret.name $redis.clientCertSecret .Values.metrics.certSecret -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -34,7 +35,7 @@ spec:
       {{- include "signalbox.optional" (pick .Values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity") }}
       containers:
         - name: operator
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion | include "signalbox.text") | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - --leader-elect
@@ -51,8 +52,18 @@ spec:
             {{- if $redis.caSecret.name }}
             - --redis-ca-file=/etc/signalbox/redis-ca/ca.crt
             {{- end }}
+            {{- if $generates }}
+            - --generate-redis-password=signalbox-redis/{{ $redis.passwordSecret.key }}
+            {{- end }}
+            {{- if $redis.clientCertSecret }}
+            - --redis-cert-file=/etc/signalbox/redis-cert/tls.crt
+            - --redis-key-file=/etc/signalbox/redis-cert/tls.key
+            {{- end }}
             {{- with $redis.takeOverPrefixFrom }}
             - {{ printf "--take-over-prefix-from=%s" . | quote }}
+            {{- end }}
+            {{- if include "signalbox.managesUsers" . }}
+            - --manage-users
             {{- end }}
           env:
             - name: SIGNALBOX_REDIS_URL
@@ -62,7 +73,7 @@ spec:
               value: {{ include "signalbox.redisURL" . | quote }}
               {{- end }}
             - name: SIGNALBOX_KEY_PREFIX
-              value: {{ $redis.keyPrefix | quote }}
+              value: {{ include "signalbox.text" $redis.keyPrefix | quote }}
             - name: POD_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
           ports:
@@ -87,6 +98,9 @@ spec:
             {{- if $redis.caSecret.name }}
             - {name: redis-ca, mountPath: /etc/signalbox/redis-ca, readOnly: true}
             {{- end }}
+            {{- if $redis.clientCertSecret }}
+            - {name: redis-cert, mountPath: /etc/signalbox/redis-cert, readOnly: true}
+            {{- end }}
             {{- if .Values.metrics.certSecret }}
             - {name: metrics-cert, mountPath: /etc/signalbox/metrics-cert, readOnly: true}
             {{- end }}
@@ -100,6 +114,10 @@ spec:
             secretName: {{ $redis.caSecret.name | quote }}
             items:
               - {key: {{ $redis.caSecret.key | quote }}, path: ca.crt}
+        {{- end }}
+        {{- with $redis.clientCertSecret }}
+        - name: redis-cert
+          secret: {secretName: {{ quote . }}}
         {{- end }}
         {{- with .Values.metrics.certSecret }}
         - name: metrics-cert

@@ -40,7 +40,9 @@ spec:
               password=`cat /etc/signalbox/redis-password/password`
               exec redis-server "$@" --requirepass "${password:?is empty}"
             - redis
-          args: [--port, "6379", --maxmemory, {{ .Values.bundledRedis.maxMemory }}, --maxmemory-policy, noeviction, --save, ""]
+          # What waits for a frozen subscriber counts towards maxmemory, so it is cut off early.
+          args: [--port, "6379", --maxmemory, {{ .Values.bundledRedis.maxMemory }}, --maxmemory-policy, noeviction, --save, "",
+            --client-output-buffer-limit, pubsub, 1mb, 256kb, "10"]
           ports:
             - {name: redis, containerPort: 6379}
           readinessProbe:

@@ -1,0 +1,73 @@
+# Generated from charts/signalbox/templates/credentials.yaml by "make generate". DO NOT EDIT.
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: signalbox-credentials
+  labels:
+    app.kubernetes.io/name: signalbox
+    app.kubernetes.io/component: operator
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [signalbox-credentials]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: signalbox-credentials
+  labels:
+    app.kubernetes.io/name: signalbox
+    app.kubernetes.io/component: operator
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: signalbox-credentials}
+subjects:
+  - {kind: ServiceAccount, name: signalbox, namespace: "signalbox-system"}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: signalbox-secrets
+  labels:
+    app.kubernetes.io/name: signalbox
+    app.kubernetes.io/component: operator
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [secrets], operations: [CREATE, UPDATE]}
+  matchConditions:
+    - name: the-operator
+      expression: request.userInfo.username == 'system:serviceaccount:signalbox-system:signalbox'
+  variables:
+    - name: credentials
+      expression: object.metadata.name == 'signalbox-credentials'
+  validations:
+    - expression: object.type == 'Opaque'
+      message: the Signalbox operator may write only Opaque Secrets
+    - expression: variables.credentials || object.metadata.name == 'signalbox-redis' && oldObject == null
+      message: the Signalbox operator may write only signalbox-credentials, and create signalbox-redis
+    - expression: oldObject == null || oldObject.metadata.?labels[?'app.kubernetes.io/managed-by'].orValue('') == 'signalbox'
+      message: the Signalbox operator may not change a Secret that it did not create
+    # Annotations are how other controllers are asked to copy a Secret, or to fill one.
+    - expression: "object.metadata.?annotations.orValue({}) == (oldObject == null ? {} : oldObject.metadata.?annotations.orValue({}))"
+      message: the Signalbox operator may not annotate a Secret
+    # Each key becomes a variable in the workloads that refer to the Secret.
+    - expression: >-
+        !variables.credentials || object.?data.orValue({}).all(key, key.startsWith('SIGNALBOX_') || key == 'POD_NAMESPACE' ||
+        oldObject != null && key in oldObject.?data.orValue({}) && oldObject.data[key] == object.data[key])
+      message: the Signalbox operator may set only the library's variables
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: signalbox-secrets
+  labels:
+    app.kubernetes.io/name: signalbox
+    app.kubernetes.io/component: operator
+spec:
+  policyName: signalbox-secrets
+  validationActions: [Deny]
