@@ -9,11 +9,13 @@ GOTOOL := go tool -modfile=hack/tools/go.mod
 RELEASE_BUILD := go build -trimpath -ldflags '-s -w $(LDFLAGS)'
 WRAP_IMAGE := go -C hack/tools run ./image -binary $(CURDIR)/bin/linux-$(ARCH)/signalbox -arch $(ARCH) -tag $(IMAGE):$(VERSION)
 
-SERVERS := $(addprefix bin/,kube-apiserver etcd kubectl redis-server)
-TEST_TOOLS := $(SERVERS) $(addprefix bin/,redis-server-7 valkey-server libfaketime.so helm kustomize prometheus promtool)
-LINT_TOOLS := bin/golangci-lint
+SERVERS := kube-apiserver etcd kubectl redis-server
+TEST_TOOLS := $(SERVERS) libfaketime.so helm kustomize prometheus promtool
+VERSION_TOOLS := redis-server-7 valkey-server helm-3
+CLUSTER_TOOLS := kube-controller-manager kube-scheduler kubelet kube-proxy node-root
+LINT_TOOLS := golangci-lint
 
-.PHONY: help demo demo-stay test test-quick chaos soak fuzz bench lint build linux-operator image push plugin dist generate verify tools
+.PHONY: help demo demo-stay test test-quick test-versions servers chaos soak fuzz bench lint build linux-operator image push plugin dist generate verify tools
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | awk -F ':.*## ' '{printf "%-12s %s\n", $$1, $$2}'
@@ -24,10 +26,11 @@ demo: bin/demo ## Watch a breaker go Green, Red, Yellow, Green on a real API ser
 demo-stay: bin/demo ## Run the demo, then stay up for kubectl until Ctrl-C
 	@bin/demo -stay
 
-bin/demo: $(SERVERS) build
+bin/demo: servers build
 	@go build -o bin/demo ./examples/demo
 
-test: $(TEST_TOOLS) ## Run every test, with the race detector
+test: ## Run the tests, with the race detector
+	@hack/tool.sh $(TEST_TOOLS)
 	@echo "compiling (the first time takes a few minutes)"
 	@go list -race -test -deps -export ./... >/dev/null # on every core, which -p 1 would not
 	go -C pkg test -race -count 1 -vet off ./...
@@ -37,22 +40,27 @@ test-quick: ## Run the tests that need no server
 	go -C pkg test ./...
 	go test ./api/... ./controllers/... ./internal/... ./test/docs ./test/imports
 
-chaos: $(SERVERS) ## Run 200 random faults and check the history (SEED=n repeats a run)
+test-versions: ## Run the tests that can tell on Redis 7, Valkey and Helm 3
+	@hack/tool.sh $(SERVERS) $(VERSION_TOOLS)
+	go test -race -count 1 -p 1 -vet off -tags versions ./test/store ./test/topology
+	go test -race -count 1 -vet off -tags versions -run 'TestPlugin/two_locks' ./test/plugin
+
+chaos: servers ## Run 200 random faults and check the history (SEED=n repeats a run)
 	go test -count 1 -timeout 60m -v -run 'TestChaos$$' ./test/chaos -faults 200 -seed $(or $(SEED),0)
 
-soak: $(SERVERS) ## Run ten minutes of faults and check that memory stays flat
+soak: servers ## Run ten minutes of faults and check that memory stays flat
 	go test -count 1 -timeout 20m -v -tags soak -run TestSoak ./test/chaos -soak 10m
 
 fuzz: ## Fuzz each decoder of what is read from Redis for 30 s
 	for target in $$(go -C pkg test -list '^Fuzz' ./core/store | grep ^Fuzz); do \
 		go -C pkg test -run '^$$' -fuzz "^$$target$$" -fuzztime 30s ./core/store || exit; done
 
-bench: $(SERVERS) ## Measure against other breakers (ONLY=calls, fleet or operator runs one part)
+bench: servers ## Measure against other breakers (ONLY=calls, fleet or operator runs one part)
 	hack/bench.sh $(ONLY)
 
 # A shared cache would bring findings with another checkout's paths, which no exclusion matches.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/.lint
-lint: $(LINT_TOOLS) ## Run golangci-lint on all code
+lint: bin/golangci-lint ## Run golangci-lint on all code
 	bin/golangci-lint run ./...
 	cd pkg && ../bin/golangci-lint run ./...
 	cd bench && ../bin/golangci-lint run ./...
@@ -87,7 +95,11 @@ generate: bin/helm ## Regenerate deepcopy, the CRD, RBAC, and what the chart and
 verify: ## Fail if a generated file or a go.mod is out of date
 	hack/verify.sh
 
-tools: $(TEST_TOOLS) $(LINT_TOOLS) ## Put every server and tool into bin/
+tools: ## Put every server and tool that CI needs into bin/
+	@hack/tool.sh $(TEST_TOOLS) $(VERSION_TOOLS) $(LINT_TOOLS)
 
-$(TEST_TOOLS) $(LINT_TOOLS):
+servers:
+	@hack/tool.sh $(SERVERS)
+
+$(addprefix bin/,$(TEST_TOOLS) $(LINT_TOOLS)):
 	@hack/tool.sh $(@F)

@@ -122,16 +122,21 @@ func (c *credentials) checkUsers(ctx context.Context, queue requestQueue) {
 	if err != nil {
 		return // Reconcile reports what is wrong, and the next check tries again
 	}
+	add := func(namespace string) {
+		if request := namespaceRequest(namespace); queue.NumRequeues(request) == 0 { // or it is backing off
+			queue.Add(request)
+		}
+	}
 	c.usersMu.Lock()
 	defer c.usersMu.Unlock()
 	for namespace := range c.users {
 		if !found[namespace] {
-			queue.Add(namespaceRequest(namespace))
+			add(namespace)
 		}
 	}
 	for namespace := range found {
-		if _, known := c.users[namespace]; !known && queue.NumRequeues(namespaceRequest(namespace)) == 0 {
-			queue.Add(namespaceRequest(namespace))
+		if _, known := c.users[namespace]; !known {
+			add(namespace)
 		}
 	}
 }

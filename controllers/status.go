@@ -121,7 +121,10 @@ func (w *statusWriter) state(cb *v1alpha1.CircuitBreaker, seen *observation) {
 		w.Trips == m.Trips && w.RecoveryScheduledAfter != nil && color == w.Color
 	w.Color, w.Since = color, stamp(w.since(color, seen))
 	if w.Lock = nil; seen.lock != nil {
-		w.Lock = cb.Spec.Lock.DeepCopy()
+		// With two locks, only the emergency lock has one beneath it.
+		if w.Lock = cb.Spec.Lock.DeepCopy(); w.Lock == nil || seen.lock.Then != nil {
+			w.Lock = cb.Spec.EmergencyLock.DeepCopy()
+		}
 		w.Lock.Reason = text.Clean(w.Lock.Reason, circuit.MaxReasonBytes)
 	}
 	if reset := cb.Annotations[v1alpha1.ResetAnnotation]; reset != "" {

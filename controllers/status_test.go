@@ -144,6 +144,17 @@ func TestWantedStatus(t *testing.T) {
 	}
 }
 
+func TestStatusShowsTheLockInForce(t *testing.T) {
+	s := newScene(t, "30s")
+	s.cb.Spec.Lock = &v1alpha1.Lock{Color: "Red", Reason: "manifest"}
+	s.cb.Spec.EmergencyLock = &v1alpha1.Lock{Color: "Green", Reason: "emergency", Until: "2027-03-01 04:00:10+0000"}
+	for when, lock := range map[time.Duration]*v1alpha1.Lock{0: s.cb.Spec.EmergencyLock, time.Minute: s.cb.Spec.Lock} {
+		s.look(when)
+		want(t, "the lock", *s.cb.Status.Lock, *lock)
+		want(t, "the color", s.cb.Status.Color, lock.Color)
+	}
+}
+
 func TestQuickProbesLeaveStatusAlone(t *testing.T) {
 	for coolOff, writes := range map[v1alpha1.Duration]int{"100ms": 0, "4s": 0, "10s": 20} {
 		s := newScene(t, coolOff)

@@ -53,7 +53,8 @@ type CircuitBreakerList struct {
 // ---
 // It is a string, because one stored value that metav1.Duration cannot parse
 // would stop the informer for every object. The schema lets a number through
-// to each field's rule, whose refusal says what to write instead.
+// to each field's rule, whose refusal says what to write instead. The rules give
+// the reason Forbidden, as Invalid would quote the schema's type for the value.
 type Duration string
 
 // Mode says whether a breaker's color rejects calls.
@@ -71,7 +72,7 @@ const (
 type CircuitBreakerSpec struct {
 	// window is how long a call counts, from 1s to 24h. When unset, counts cover
 	// 60s and a streak of failures never ages.
-	// +kubebuilder:validation:XValidation:rule="type(self) == string && self.matches('^([0-9]{1,6}([.][0-9]{1,6})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')",message="must be a duration from 1s to 24h with a unit of ms, s, m or h, such as 30s or 1m30s"
+	// +kubebuilder:validation:XValidation:rule="type(self) == string && self.matches('^([0-9]{1,9}([.][0-9]{1,9})?m?s|[0-9]{1,5}([.][0-9]{1,9})?[mh]){1,4}$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')",message="must be a duration from 1s to 24h with a unit of ms, s, m or h, such as 30s or 1m30s (a day is 24h)",reason=FieldValueForbidden
 	// +optional
 	Window Duration `json:"window,omitempty"`
 
@@ -96,6 +97,11 @@ type CircuitBreakerSpec struct {
 	// lock holds the breaker at Red or Green, on top of its real state.
 	// +optional
 	Lock *Lock `json:"lock,omitempty"`
+
+	// emergencyLock is the lock that "kubectl signalbox lock" sets. Leave it out of
+	// manifests. While it is in force it wins over lock, which applies again after it.
+	// +optional
+	EmergencyLock *Lock `json:"emergencyLock,omitempty"`
 
 	// mode is Enforce or Observe. In Observe, colors move and are reported, but
 	// only a Red lock rejects calls.
@@ -149,8 +155,10 @@ type Rate struct {
 	// percent is the share at or above which the rule trips, as a whole number
 	// from 1 to 100.
 	// +kubebuilder:default=50
-	// +kubebuilder:validation:Minimum=1
-	// +kubebuilder:validation:Maximum=100
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:Type=""
+	// +kubebuilder:validation:Format=""
+	// +kubebuilder:validation:XValidation:rule="type(self) == int && self >= 1 && self <= 100",message="must be a whole number from 1 to 100, with no % sign or quotes, such as 50",reason=FieldValueForbidden
 	// +optional
 	Percent int32 `json:"percent,omitempty"`
 
@@ -168,24 +176,24 @@ type SlowCallRate struct {
 
 	// slowerThan is the duration above which a call is slow, from 1ms to 24h.
 	// A slow probe is a bad one.
-	// +kubebuilder:validation:XValidation:rule="type(self) == string && self.matches('^([0-9]{1,6}([.][0-9]{1,6})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('1ms') && duration(self) <= duration('24h')",message="must be a duration from 1ms to 24h with a unit of ms, s, m or h, such as 30s or 1m30s"
+	// +kubebuilder:validation:XValidation:rule="type(self) == string && self.matches('^([0-9]{1,9}([.][0-9]{1,9})?m?s|[0-9]{1,5}([.][0-9]{1,9})?[mh]){1,4}$') && duration(self) >= duration('1ms') && duration(self) <= duration('24h')",message="must be a duration from 1ms to 24h with a unit of ms, s, m or h, such as 30s or 1m30s (a day is 24h)",reason=FieldValueForbidden
 	// +required
 	SlowerThan Duration `json:"slowerThan"`
 }
 
 // Recovery says how a Red breaker gets back to Green.
 //
-// +kubebuilder:validation:XValidation:rule="!has(self.maxCoolOff) || ![self.maxCoolOff, self.?coolOff.orValue('5s')].all(d, type(d) == string && d.matches('^([0-9.]{1,13}(ms|s|m|h))+$')) || duration(self.maxCoolOff) >= duration(self.?coolOff.orValue('5s'))",message="must be at least coolOff, which is 5s when unset",fieldPath=".maxCoolOff"
+// +kubebuilder:validation:XValidation:rule="!has(self.maxCoolOff) || ![self.maxCoolOff, self.?coolOff.orValue('5s')].all(d, type(d) == string && d.matches('^([0-9.]{1,19}(ms|s|m|h))+$')) || duration(self.maxCoolOff) >= duration(self.?coolOff.orValue('5s'))",message="must be at least coolOff, which is 5s when unset",fieldPath=".maxCoolOff",reason=FieldValueForbidden
 type Recovery struct {
 	// coolOff is how long Red lasts before probing starts, from 100ms to 24h. When
 	// unset it is 5s, doubling to 1m. An edit applies from the next Red.
-	// +kubebuilder:validation:XValidation:rule="type(self) == string && self.matches('^([0-9]{1,6}([.][0-9]{1,6})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('100ms') && duration(self) <= duration('24h')",message="must be a duration from 100ms to 24h with a unit of ms, s, m or h, such as 30s or 1m30s"
+	// +kubebuilder:validation:XValidation:rule="type(self) == string && self.matches('^([0-9]{1,9}([.][0-9]{1,9})?m?s|[0-9]{1,5}([.][0-9]{1,9})?[mh]){1,4}$') && duration(self) >= duration('100ms') && duration(self) <= duration('24h')",message="must be a duration from 100ms to 24h with a unit of ms, s, m or h, such as 30s or 1m30s (a day is 24h)",reason=FieldValueForbidden
 	// +optional
 	CoolOff Duration `json:"coolOff,omitempty"`
 
 	// maxCoolOff lets each failed recovery double the cool-off, up to this. With
 	// coolOff set and maxCoolOff unset, the cool-off is fixed.
-	// +kubebuilder:validation:XValidation:rule="type(self) == string && self.matches('^([0-9]{1,6}([.][0-9]{1,6})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('100ms') && duration(self) <= duration('24h')",message="must be a duration from 100ms to 24h with a unit of ms, s, m or h, such as 30s or 1m30s"
+	// +kubebuilder:validation:XValidation:rule="type(self) == string && self.matches('^([0-9]{1,9}([.][0-9]{1,9})?m?s|[0-9]{1,5}([.][0-9]{1,9})?[mh]){1,4}$') && duration(self) >= duration('100ms') && duration(self) <= duration('24h')",message="must be a duration from 100ms to 24h with a unit of ms, s, m or h, such as 30s or 1m30s (a day is 24h)",reason=FieldValueForbidden
 	// +optional
 	MaxCoolOff Duration `json:"maxCoolOff,omitempty"`
 
@@ -213,7 +221,7 @@ type Recovery struct {
 	// probeTimeout frees the slot of a probe that has not ended, from 100ms to 24h.
 	// The call itself is not cancelled.
 	// +kubebuilder:default="30s"
-	// +kubebuilder:validation:XValidation:rule="type(self) == string && self.matches('^([0-9]{1,6}([.][0-9]{1,6})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('100ms') && duration(self) <= duration('24h')",message="must be a duration from 100ms to 24h with a unit of ms, s, m or h, such as 30s or 1m30s"
+	// +kubebuilder:validation:XValidation:rule="type(self) == string && self.matches('^([0-9]{1,9}([.][0-9]{1,9})?m?s|[0-9]{1,5}([.][0-9]{1,9})?[mh]){1,4}$') && duration(self) >= duration('100ms') && duration(self) <= duration('24h')",message="must be a duration from 100ms to 24h with a unit of ms, s, m or h, such as 30s or 1m30s (a day is 24h)",reason=FieldValueForbidden
 	// +optional
 	ProbeTimeout Duration `json:"probeTimeout,omitempty"`
 }
@@ -238,7 +246,7 @@ type Lock struct {
 	// It ends on time with the operator down. When unset, the lock stays until it
 	// is removed.
 	// +kubebuilder:validation:MaxLength=40
-	// +kubebuilder:validation:XValidation:rule="self.matches('^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]+)?(Z|[+-][0-9]{2}:[0-9]{2})$') && timestamp(self) > timestamp('1970-01-01T00:00:00Z')",message="must be an RFC 3339 time with a zone, such as 2027-03-01T04:00:00Z"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt ]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.,][0-9]+)?)? ?([Zz]|UTC|[+-]([01][0-9]|2[0-3])(:?[0-5][0-9])?)$') && timestamp(self.substring(0, 10) + 'T00:00:00Z') >= timestamp('1970-01-01T00:00:00Z')",message="must be a date and time with a zone, such as 2027-03-01T04:00:00Z or 2027-03-01 04:00:00+0000",reason=FieldValueForbidden
 	// +optional
 	Until string `json:"until,omitempty"`
 }
@@ -247,7 +255,7 @@ type Lock struct {
 type ClockSkew struct {
 	// tolerance is how far a node's clock may be from Redis's, from 100ms to 24h.
 	// +kubebuilder:default="5s"
-	// +kubebuilder:validation:XValidation:rule="type(self) == string && self.matches('^([0-9]{1,6}([.][0-9]{1,6})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('100ms') && duration(self) <= duration('24h')",message="must be a duration from 100ms to 24h with a unit of ms, s, m or h, such as 30s or 1m30s"
+	// +kubebuilder:validation:XValidation:rule="type(self) == string && self.matches('^([0-9]{1,9}([.][0-9]{1,9})?m?s|[0-9]{1,5}([.][0-9]{1,9})?[mh]){1,4}$') && duration(self) >= duration('100ms') && duration(self) <= duration('24h')",message="must be a duration from 100ms to 24h with a unit of ms, s, m or h, such as 30s or 1m30s (a day is 24h)",reason=FieldValueForbidden
 	// +optional
 	Tolerance Duration `json:"tolerance,omitempty"`
 

@@ -50,7 +50,7 @@ func TestTheCRDsDefaultsAreTheLibrarys(t *testing.T) {
 		}
 		checked++
 		zero := "0"
-		if schema.Type != "integer" {
+		if schema.Default.Raw[0] == '"' {
 			zero = `""`
 		}
 		if strings.Join(path, ".") == "trip.failureRate.percent" {
@@ -73,6 +73,9 @@ func TestTheCRDsLimitsAreTheLibrarys(t *testing.T) {
 		if schema.Maximum != nil {
 			low, high := int(*schema.Minimum), int(*schema.Maximum)
 			valid = map[string]bool{"-1": false, fmt.Sprint(low): true, fmt.Sprint(high): true, fmt.Sprint(high + 1): false}
+		}
+		if strings.Contains(fmt.Sprint(schema.XValidations), "self >= 1 && self <= 100") {
+			valid = map[string]bool{"-1": false, "1": true, "100": true, "101": false}
 		}
 		if limits := durationRange.FindStringSubmatch(fmt.Sprint(schema.XValidations)); limits != nil {
 			low, _ := time.ParseDuration(limits[1])

@@ -51,23 +51,27 @@ func (s *CircuitBreakerSpec) Resolve() (circuit.Spec, error) {
 			MinimumCalls: int(r.MinimumCalls),
 		}
 	}
-	var lockErr error
-	if s.Lock != nil {
-		spec.Lock, lockErr = s.Lock.resolve()
+	// Each lock lies on top of the one before, so pods go from one to the other by themselves.
+	for _, l := range []*Lock{s.Lock, s.EmergencyLock} {
+		if l == nil {
+			continue
+		}
+		lock, err := l.resolve(spec.Lock)
+		spec.Lock, errs = lock, append(errs, err)
 	}
 	spec, err := spec.Resolve()
-	return spec, errors.Join(append(errs, lockErr, err)...)
+	return spec, errors.Join(append(errs, err)...)
 }
 
-func (l *Lock) resolve() (*circuit.Lock, error) {
-	lock := &circuit.Lock{Reason: text.Clean(l.Reason, circuit.MaxReasonBytes)}
+func (l *Lock) resolve(then *circuit.Lock) (*circuit.Lock, error) {
+	lock := &circuit.Lock{Reason: text.Clean(l.Reason, circuit.MaxReasonBytes), Then: then}
 	if err := lock.Color.UnmarshalText([]byte(l.Color)); err != nil {
 		return nil, fmt.Errorf("lock: %w", err)
 	}
 	if l.Until == "" {
 		return lock, nil
 	}
-	until, err := time.Parse(time.RFC3339, l.Until)
+	until, err := ParseTime(l.Until)
 	if err != nil {
 		return nil, fmt.Errorf("lock.until: %w", err)
 	}

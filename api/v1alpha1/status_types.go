@@ -81,7 +81,7 @@ type CircuitBreakerStatus struct {
 	// +optional
 	Since *metav1.Time `json:"since,omitempty"`
 
-	// lock is the lock in force. It goes when spec.lock.until has passed.
+	// lock is the lock in force. It goes when its until has passed.
 	// +optional
 	Lock *Lock `json:"lock,omitempty"`
 

@@ -78,6 +78,11 @@ func (in *CircuitBreakerSpec) DeepCopyInto(out *CircuitBreakerSpec) {
 		*out = new(Lock)
 		**out = **in
 	}
+	if in.EmergencyLock != nil {
+		in, out := &in.EmergencyLock, &out.EmergencyLock
+		*out = new(Lock)
+		**out = **in
+	}
 	if in.AllowedNamespaces != nil {
 		in, out := &in.AllowedNamespaces, &out.AllowedNamespaces
 		*out = make([]string, len(*in))

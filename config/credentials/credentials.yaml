@@ -40,8 +40,12 @@ spec:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], resources: [secrets], operations: [CREATE, UPDATE]}
   matchConditions:
+    # The second form finds the account after kustomize has moved it to another namespace.
     - name: the-operator
-      expression: request.userInfo.username == 'system:serviceaccount:signalbox-system:signalbox'
+      expression: >-
+        request.userInfo.username == 'system:serviceaccount:signalbox-system:signalbox' ||
+        request.userInfo.username.matches('^system:serviceaccount:[^:]+:signalbox$') &&
+        authorizer.group('signalbox.dev').resource('circuitbreakers').subresource('status').check('patch').allowed()
   variables:
     - name: credentials
       expression: object.metadata.name == 'signalbox-credentials'

@@ -13,9 +13,6 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// Servers are the programs in bin/ that Signalbox supports as its store.
-var Servers = []string{"redis-server-7", "redis-server", "valkey-server"}
-
 // Redis is a Redis server that keeps nothing on disk.
 type Redis struct {
 	*Process

@@ -31,7 +31,7 @@ func (a *app) lockCommand() *cobra.Command {
 		Use:   "lock (NAME... | -l SELECTOR | --all) --color COLOR",
 		Short: "Hold breakers at Red or Green",
 		Long: `Hold breakers at Red, which rejects every call, or at Green, which lets every call run.
-The lock replaces any other, and survives a sync of a manifest that has no lock of its own.`,
+The lock survives every sync of a manifest. It wins over a manifest's own lock, which applies again after it.`,
 		Example: `  kubectl signalbox lock payments --color red --for 30m --reason "provider outage"
   kubectl signalbox lock -l team=shop --color green --until 2027-03-01T04:00:00Z`,
 		ValidArgsFunction: a.completeNames(nil),
@@ -97,7 +97,7 @@ func (f lockFlags) parse() (lockRequest, error) {
 			return r, fmt.Errorf("--for is %q, and must be 1s or more with a unit of s, m or h, such as 30m or 48h", *f.span)
 		}
 	case f.until != nil:
-		until, err := time.Parse(time.RFC3339, *f.until)
+		until, err := v1alpha1.ParseTime(*f.until)
 		if err != nil {
 			return r, fmt.Errorf("--until is %q, and must be an RFC 3339 time with a zone, such as 2027-03-01T04:00:00Z", *f.until)
 		}
@@ -132,10 +132,11 @@ func (l locking) write(ctx context.Context, w writer, b report.Breaker) (*v1alph
 
 func (l locking) caution(b report.Breaker) string {
 	var words []string
-	if applier := b.LockApplier(); applier != "" {
-		words = append(words, fmt.Sprintf("its lock comes from a manifest that %s applies, and the next sync may overwrite yours. "+
-			"Change spec.lock in Git, or suspend the sync.", applier))
-	} else if old := b.Status.Lock; old != nil && *old != v1alpha1.Lock(l) {
+	if applier := b.LockApplier(); applier != "" && !b.Ended(b.Spec.Lock) {
+		words = append(words, fmt.Sprintf("a manifest that %s applies has it %s. Yours wins, and that one applies again after it.",
+			applier, report.DescribeLock(b.Spec.Lock)))
+	}
+	if old := b.Status.Lock; old != nil && *old != v1alpha1.Lock(l) && (b.UnderEmergencyLock() || b.LockApplier() == "") {
 		words = append(words, strings.TrimSuffix("it was "+report.DescribeLock(old)+" ("+old.Reason+")", " ()")+". Your lock replaces that one.")
 	}
 	if offset := b.RedisSkew(); offset != "" && l.Until != "" {
@@ -146,20 +147,15 @@ func (l locking) caution(b report.Breaker) string {
 
 func (l locking) outcome(b report.Breaker) (string, error) {
 	switch {
-	case b.Spec.Lock == nil || *b.Spec.Lock != v1alpha1.Lock(l):
-		return "", overwritten(b)
-	case b.Status.Lock == nil:
+	case b.Spec.EmergencyLock == nil || *b.Spec.EmergencyLock != v1alpha1.Lock(l):
+		return "", errLockChanged
+	case !b.UnderEmergencyLock():
 		return "", fmt.Errorf("the lock is saved, but is not in force: by Redis's clock %s has already passed", l.Until)
 	}
 	return "is " + l.asked() + unattached(b), nil
 }
 
-func overwritten(b report.Breaker) error {
-	if applier := b.LockApplier(); applier != "" {
-		return fmt.Errorf("%s has already put back the lock of its manifest; change spec.lock in Git, or suspend the sync", applier)
-	}
-	return errors.New("someone changed the lock again before the operator confirmed")
-}
+var errLockChanged = errors.New("someone changed the lock again before the operator confirmed")
 
 // unattached keeps a success from suggesting that any call was affected.
 func unattached(b report.Breaker) string {

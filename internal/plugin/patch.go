@@ -21,21 +21,20 @@ type writer struct {
 
 type patch struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
-	Spec     *specPatch        `json:"spec,omitempty"`
+	Spec     specPatch         `json:"spec,omitempty"`
 }
 
-// specPatch removes the lock: in a merge patch, a null does.
-type specPatch struct {
-	Lock *v1alpha1.Lock `json:"lock"`
-}
+// specPatch removes the locks that it names: in a merge patch, a null does.
+type specPatch map[string]*v1alpha1.Lock
 
-// setLock replaces the whole lock, so that a new one does not inherit an old one's
-// end. It is an apply, which owns the lock even if the manifest has the same one.
+// setLock replaces the whole emergency lock, so that a new one does not inherit an
+// old one's end. As an apply it also drops a spec.lock that only the plugin owns,
+// which is where release 0.1.0 put its locks.
 func (w writer) setLock(ctx context.Context, b report.Breaker, lock v1alpha1.Lock) (*v1alpha1.CircuitBreaker, error) {
 	body, err := json.Marshal(v1alpha1.CircuitBreaker{
 		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "CircuitBreaker"},
 		ObjectMeta: metav1.ObjectMeta{Name: b.Name, UID: b.UID},
-		Spec:       v1alpha1.CircuitBreakerSpec{Lock: &lock},
+		Spec:       v1alpha1.CircuitBreakerSpec{EmergencyLock: &lock},
 	})
 	if err != nil {
 		return nil, err
@@ -46,7 +45,11 @@ func (w writer) setLock(ctx context.Context, b report.Breaker, lock v1alpha1.Loc
 }
 
 func (w writer) removeLock(ctx context.Context, b report.Breaker) (*v1alpha1.CircuitBreaker, error) {
-	return w.merge(ctx, b, patch{Spec: &specPatch{}})
+	locks := specPatch{"emergencyLock": nil}
+	if !b.HidesAppliedLock() {
+		locks["lock"] = nil
+	}
+	return w.merge(ctx, b, patch{Spec: locks})
 }
 
 func (w writer) askForReset(ctx context.Context, b report.Breaker, id string) (*v1alpha1.CircuitBreaker, error) {

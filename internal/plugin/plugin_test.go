@@ -80,14 +80,14 @@ func TestConfirmation(t *testing.T) {
 	}{
 		"locked":        {locking(red), func(*cb) {}, "is locked Red with no end"},
 		"an old status": {locking(red), func(cb *cb) { cb.Generation++ }, ""},
-		"lock replaced": {locking(red), func(cb *cb) { cb.Spec.Lock = nil }, "error: someone changed the lock again"},
+		"lock replaced": {locking(red), func(cb *cb) { cb.Spec.EmergencyLock = nil }, "error: someone changed the lock again"},
 		"re-created":    {locking(red), func(cb *cb) { cb.UID = "another" }, "error: it was deleted"},
 		"locked again":  {unlocking{}, func(*cb) {}, "error: someone changed the lock again"},
 		"reset waiting": {resetting{"mine"}, func(*cb) {}, ""},
 		"reset lost":    {resetting{"mine"}, func(cb *cb) { cb.Annotations = nil }, "error: someone changed signalbox.dev/reset"},
 		"tripped again": {resetting{"mine"}, func(cb *cb) { cb.Status.LastHandledReset, cb.Status.Lock = "mine", nil }, "was reset, and is Red again"},
 	} {
-		written := &cb{Spec: v1alpha1.CircuitBreakerSpec{Lock: &red}, Status: v1alpha1.CircuitBreakerStatus{Color: red.Color, Lock: &red}}
+		written := &cb{Spec: v1alpha1.CircuitBreakerSpec{EmergencyLock: &red}, Status: v1alpha1.CircuitBreakerStatus{Color: red.Color, Lock: &red}}
 		written.Annotations = map[string]string{v1alpha1.ResetAnnotation: "mine"}
 		latest := written.DeepCopy()
 		c.latest(latest)

@@ -16,9 +16,11 @@ func (a *app) unlockCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "unlock (NAME... | -l SELECTOR | --all)",
 		Short: "Remove locks, so that breakers show their real state again",
+		Long: `Remove locks, so that breakers show their real state again.
+A manifest's lock that lies beneath an emergency lock stays, and applies again.`,
 		Example: `  kubectl signalbox unlock payments
   kubectl signalbox unlock --all -A`,
-		ValidArgsFunction: a.completeNames(func(b report.Breaker) bool { return b.Spec.Lock != nil }),
+		ValidArgsFunction: a.completeNames(func(b report.Breaker) bool { return b.Spec.Lock != nil || b.Spec.EmergencyLock != nil }),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := o.parse(args); err != nil {
 				return err
@@ -35,7 +37,7 @@ type unlocking struct{}
 
 // A lock that is gone from the spec but not yet from status still holds the pods.
 func (unlocking) needed(b report.Breaker) bool {
-	return b.Spec.Lock != nil || b.Status.Lock != nil
+	return b.Spec.Lock != nil || b.Spec.EmergencyLock != nil || b.Status.Lock != nil
 }
 
 func (unlocking) asked() string { return "unlocked" }
@@ -45,7 +47,7 @@ func (unlocking) write(ctx context.Context, w writer, b report.Breaker) (*v1alph
 }
 
 func (unlocking) caution(b report.Breaker) string {
-	if applier := b.LockApplier(); applier != "" {
+	if applier := b.LockApplier(); applier != "" && !b.HidesAppliedLock() {
 		return fmt.Sprintf("its lock comes from a manifest that %s applies, and the next sync may put it back. "+
 			"Remove spec.lock in Git, or suspend the sync.", applier)
 	}
@@ -53,8 +55,11 @@ func (unlocking) caution(b report.Breaker) string {
 }
 
 func (unlocking) outcome(b report.Breaker) (string, error) {
-	if b.Spec.Lock != nil {
-		return "", overwritten(b)
+	switch applier := b.LockApplier(); {
+	case b.Spec.EmergencyLock != nil, b.Spec.Lock != nil && applier == "":
+		return "", errLockChanged
+	case b.Status.Lock != nil:
+		return fmt.Sprintf("has no emergency lock, but is %s by a manifest that %s applies", report.DescribeLock(b.Status.Lock), applier), nil
 	}
 	return "is unlocked, and " + string(b.Color()), nil
 }

@@ -17,15 +17,15 @@ func badManifestsAreRefused(t *testing.T, s *site) {
 	const duration = "such as 30s or 1m30s"
 	cases := []struct{ spec, field, form string }{
 		{"{trip: {failureRate: {minimumCalls: -5}}}", "spec.trip.failureRate.minimumCalls", "greater than or equal to 1"},
-		{"{trip: {failureRate: {percent: 150}}}", "spec.trip.failureRate.percent", "less than or equal to 100"},
-		{"{trip: {failureRate: {percent: 50%}}}", "spec.trip.failureRate.percent", "integer"},
+		{"{trip: {failureRate: {percent: 150}}}", "spec.trip.failureRate.percent", "from 1 to 100"},
+		{"{trip: {failureRate: {percent: 50%}}}", "spec.trip.failureRate.percent", "with no % sign or quotes, such as 50"},
 		{"{trip: {failureRate: {percent: 0.5}}}", "spec.trip.failureRate.percent", "integer"},
 		{"{trip: {consecutiveFailures: 0}}", "spec.trip.consecutiveFailures", "greater than or equal to 1"},
 		{`{trip: {consecutiveFailures: "3"}}`, "spec.trip.consecutiveFailures", "integer"},
 		{"{trip: {slowCallRate: {percent: 80}}}", "spec.trip.slowCallRate.slowerThan", "Required"},
 		{"{recovery: {coolOff: 0s}}", "spec.recovery.coolOff", "from 100ms to 24h"},
 		{"{recovery: {coolOff: abc}}", "spec.recovery.coolOff", duration},
-		{"{recovery: {coolOff: 1d}}", "spec.recovery.coolOff", duration},
+		{"{recovery: {coolOff: 1d}}", "spec.recovery.coolOff", "a day is 24h"},
 		{"{recovery: {coolOff: 9999999h}}", "spec.recovery.coolOff", duration},
 		{"{recovery: {coolOff: 30 s}}", "spec.recovery.coolOff", duration},
 		{"{recovery: {coolOff: 60}}", "spec.recovery.coolOff", duration},
@@ -36,6 +36,8 @@ func badManifestsAreRefused(t *testing.T, s *site) {
 		{"{lock: {color: Yellow}}", "spec.lock.color", `"Red", "Green"`},
 		{"{lock: {color: Red, until: 2030-03-01 04:00}}", "spec.lock.until", "such as 2027-03-01T04:00:00Z"},
 		{"{lock: {color: Red, until: 2030-02-31T04:00:00Z}}", "spec.lock.until", "such as 2027-03-01T04:00:00Z"},
+		{"{emergencyLock: {color: Red, until: 2030-03-01T24:00:00Z}}", "spec.emergencyLock.until", "such as 2027-03-01T04:00:00Z"},
+		{"{allowedNamespaces: ['*']}", "spec.allowedNamespaces[0]", "should match"},
 		{"{mode: observe}", "spec.mode", `"Enforce", "Observe"`},
 		{"{recovery: {cooloff: 30s}}", "spec.recovery.cooloff", "unknown field"},
 	}
@@ -46,6 +48,9 @@ func badManifestsAreRefused(t *testing.T, s *site) {
 		}
 		if err := holds(output, c.field, c.form); err != nil {
 			t.Errorf("%s: %v", c.spec, err)
+		}
+		if strings.Contains(output, `Invalid value: ""`) || strings.Contains(c.spec, "%") && strings.Contains(output, "Invalid value") {
+			t.Errorf("%s is refused for a value that it does not hold: %s", c.spec, output)
 		}
 	}
 }
@@ -61,6 +66,7 @@ func manifestsWorkAsPeopleWriteThem(t *testing.T, s *site) {
 		return fmt.Sprint(spec.Config, spec.Lock.Until.UTC())
 	}
 	wanted := resolved("clean", clean)
+	resolved("an-hour", clean+"  recovery: {coolOff: 3600000ms}\n")
 	for name, manifest := range map[string]string{
 		"crlf":          strings.ReplaceAll(clean, "\n", "\r\n"),
 		"bom":           "\ufeff" + clean,
@@ -69,6 +75,13 @@ func manifestsWorkAsPeopleWriteThem(t *testing.T, s *site) {
 		"fraction":      strings.Replace(clean, "90s", "1.5m", 1),
 		"unquoted-time": strings.ReplaceAll(clean, `"`, ""),
 		"zone":          strings.Replace(clean, "04:00:00Z", "06:00:00+02:00", 1),
+		"milliseconds":  strings.Replace(clean, "90s", "0090000ms", 1),
+		"date-rfc-3339": strings.Replace(clean, `"2030-03-01T04:00:00Z"`, "2030-03-01 04:00:00+00:00", 1),
+		"date-z":        strings.Replace(clean, "04:00:00Z", "04:00:00+0000", 1),
+		"date-spaced":   strings.Replace(clean, "T04:00:00Z", " 09:30:00 +0530", 1),
+		"date-minutes":  strings.Replace(clean, "04:00:00Z", "01:00-03", 1),
+		"date-ns":       strings.Replace(clean, "04:00:00Z", "04:00:00,000000000+00:00", 1),
+		"date-utc":      strings.Replace(clean, "T04:00:00Z", " 04:00:00 UTC", 1),
 		"empty-rule":    strings.Replace(clean, "\n      percent: 50", " {}", 1),
 		"empty-section": clean + "  recovery:\n",
 	} {

@@ -42,12 +42,12 @@ func (s *site) testHelmWait(t *testing.T) {
 	lab.Must(t, lab.Equal("the exit code of helm install", helm.ExitCode(), 0))
 
 	// An upgrade succeeds too, and leaves a lock that the chart does not hold.
-	s.Kubectl(t, "patch", "circuitbreaker", "payments", "--field-manager=signalbox-plugin", "--type=merge", "--patch", `{"spec": {"lock": {"color": "Red"}}}`)
+	s.Kubectl(t, "patch", "circuitbreaker", "payments", "--field-manager=signalbox-plugin", "--type=merge", "--patch", `{"spec": {"emergencyLock": {"color": "Red"}}}`)
 	s.helm(t, "upgrade", "payments", app, "--wait", "--set", "failures=2")
 	var cb v1alpha1.CircuitBreaker
 	s.get(t, "default", "payments", &cb)
 	lab.Must(t, errors.Join(lab.Equal("observedGeneration", cb.Status.ObservedGeneration, 3),
-		lab.Equal("the color", cb.Status.Color, v1alpha1.ColorRed), lab.Equal("a lock", cb.Spec.Lock != nil, true)))
+		lab.Equal("the color", cb.Status.Color, v1alpha1.ColorRed), lab.Equal("a lock", cb.Spec.EmergencyLock != nil, true)))
 }
 
 func (s *site) trip(t *testing.T, server *lab.Redis, name string) {

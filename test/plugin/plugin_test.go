@@ -35,6 +35,8 @@ var healthy = map[string]func(*testing.T, *install){
 	"selection":           testSelection,
 	"lock survives Git":   testLockSurvivesGit,
 	"lock that Git owns":  testLockThatGitOwns,
+	"two locks":           testTwoLocks,
+	"leftover lock":       testLeftoverLock,
 	"reset":               testReset,
 	"wrong laptop clock":  testWrongLaptopClock,
 	"permissions":         testPermissions,
@@ -247,7 +249,7 @@ func (in *install) get(t *testing.T, namespace, name string) *v1alpha1.CircuitBr
 func (in *install) wantLock(t *testing.T, namespace, name string, want v1alpha1.Lock) {
 	t.Helper()
 	var got v1alpha1.Lock
-	if lock := in.get(t, namespace, name).Spec.Lock; lock != nil {
+	if lock := in.get(t, namespace, name).Spec.EmergencyLock; lock != nil {
 		got = *lock
 	}
 	lab.Must(t, lab.Equal("the lock of "+name, got, want))

@@ -151,7 +151,7 @@ func testWrongLaptopClock(t *testing.T, in *install) {
 
 	before := time.Now()
 	laptop.succeeds(t, "lock payments -n clock --color red --for 1h")
-	until, err := time.Parse(time.RFC3339, in.get(t, "clock", "payments").Spec.Lock.Until)
+	until, err := time.Parse(time.RFC3339, in.get(t, "clock", "payments").Spec.EmergencyLock.Until)
 	lab.Must(t, err)
 	if began := until.Add(-65 * time.Minute); began.Before(before.Add(-2*time.Second)) || began.After(time.Now().Add(2*time.Second)) {
 		t.Errorf("the lock ends %v after it was set by this machine's clock, want 1h5m", until.Sub(before))

@@ -78,7 +78,7 @@ func testLockSurvivesGit(t *testing.T, in *install) {
 	for _, entry := range in.Await(t, "git", "payments", kubelab.HasColor(v1alpha1.ColorRed)).ManagedFields {
 		fields, err := entry.FieldsV1.MarshalJSON()
 		lab.Must(t, err)
-		if entry.Subresource == "" && strings.Contains(string(fields), `"f:lock"`) {
+		if entry.Subresource == "" && strings.Contains(string(fields), `"f:emergencyLock"`) {
 			owners = append(owners, entry.Manager)
 		}
 	}
@@ -96,7 +96,8 @@ func testLockThatGitOwns(t *testing.T, in *install) {
 	in.Apply(t, locked, asFlux...)
 	in.Await(t, "owned", "payments", kubelab.HasColor(v1alpha1.ColorRed))
 
-	in.succeeds(t, "lock payments -n owned --color red --reason incident").complains("the next sync may overwrite yours")
+	in.succeeds(t, "lock payments -n owned --color red --reason incident").complains("Yours wins, and that one applies again after it")
+	in.succeeds(t, "explain payments -n owned").prints("set through signalbox-plugin", "wins over spec.lock", "unlock payments -n owned")
 	in.Apply(t, kubelab.Manifest("owned", "payments", "{}"), asFlux...)
 	in.wantLock(t, "owned", "payments", v1alpha1.Lock{Color: v1alpha1.ColorRed, Reason: "incident"})
 }

@@ -103,11 +103,48 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a duration from 100ms to 24h with a unit of
-                        ms, s, m or h, such as 30s or 1m30s
-                      rule: type(self) == string && self.matches('^([0-9]{1,6}([.][0-9]{1,6})?(ms|s|m|h)){1,4}$')
+                        ms, s, m or h, such as 30s or 1m30s (a day is 24h)
+                      reason: FieldValueForbidden
+                      rule: type(self) == string && self.matches('^([0-9]{1,9}([.][0-9]{1,9})?m?s|[0-9]{1,5}([.][0-9]{1,9})?[mh]){1,4}$')
                         && duration(self) >= duration('100ms') && duration(self) <=
                         duration('24h')
                 type: object
+              emergencyLock:
+                description: |-
+                  emergencyLock is the lock that "kubectl signalbox lock" sets. Leave it out of
+                  manifests. While it is in force it wins over lock, which applies again after it.
+                properties:
+                  color:
+                    description: |-
+                      color is Red, to reject every call, or Green, to let every call run. Calls
+                      under a Green lock move nothing.
+                    enum:
+                    - Red
+                    - Green
+                    type: string
+                  reason:
+                    description: reason says why, for people. Rejected callers see
+                      it too.
+                    maxLength: 256
+                    type: string
+                  until:
+                    description: |-
+                      until is when the lock ends by Redis's clock, such as 2027-03-01T04:00:00Z.
+                      It ends on time with the operator down. When unset, the lock stays until it
+                      is removed.
+                    maxLength: 40
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a date and time with a zone, such as 2027-03-01T04:00:00Z
+                        or 2027-03-01 04:00:00+0000
+                      reason: FieldValueForbidden
+                      rule: self.matches('^[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt ]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.,][0-9]+)?)?
+                        ?([Zz]|UTC|[+-]([01][0-9]|2[0-3])(:?[0-5][0-9])?)$') && timestamp(self.substring(0,
+                        10) + 'T00:00:00Z') >= timestamp('1970-01-01T00:00:00Z')
+                required:
+                - color
+                type: object
+                x-kubernetes-map-type: atomic
               lock:
                 description: lock holds the breaker at Red or Green, on top of its
                   real state.
@@ -133,9 +170,12 @@ spec:
                     maxLength: 40
                     type: string
                     x-kubernetes-validations:
-                    - message: must be an RFC 3339 time with a zone, such as 2027-03-01T04:00:00Z
-                      rule: self.matches('^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]+)?(Z|[+-][0-9]{2}:[0-9]{2})$')
-                        && timestamp(self) > timestamp('1970-01-01T00:00:00Z')
+                    - message: must be a date and time with a zone, such as 2027-03-01T04:00:00Z
+                        or 2027-03-01 04:00:00+0000
+                      reason: FieldValueForbidden
+                      rule: self.matches('^[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt ]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.,][0-9]+)?)?
+                        ?([Zz]|UTC|[+-]([01][0-9]|2[0-3])(:?[0-5][0-9])?)$') && timestamp(self.substring(0,
+                        10) + 'T00:00:00Z') >= timestamp('1970-01-01T00:00:00Z')
                 required:
                 - color
                 type: object
@@ -185,8 +225,9 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a duration from 100ms to 24h with a unit of
-                        ms, s, m or h, such as 30s or 1m30s
-                      rule: type(self) == string && self.matches('^([0-9]{1,6}([.][0-9]{1,6})?(ms|s|m|h)){1,4}$')
+                        ms, s, m or h, such as 30s or 1m30s (a day is 24h)
+                      reason: FieldValueForbidden
+                      rule: type(self) == string && self.matches('^([0-9]{1,9}([.][0-9]{1,9})?m?s|[0-9]{1,5}([.][0-9]{1,9})?[mh]){1,4}$')
                         && duration(self) >= duration('100ms') && duration(self) <=
                         duration('24h')
                   maxCoolOff:
@@ -196,8 +237,9 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a duration from 100ms to 24h with a unit of
-                        ms, s, m or h, such as 30s or 1m30s
-                      rule: type(self) == string && self.matches('^([0-9]{1,6}([.][0-9]{1,6})?(ms|s|m|h)){1,4}$')
+                        ms, s, m or h, such as 30s or 1m30s (a day is 24h)
+                      reason: FieldValueForbidden
+                      rule: type(self) == string && self.matches('^([0-9]{1,9}([.][0-9]{1,9})?m?s|[0-9]{1,5}([.][0-9]{1,9})?[mh]){1,4}$')
                         && duration(self) >= duration('100ms') && duration(self) <=
                         duration('24h')
                   probeTimeout:
@@ -208,8 +250,9 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a duration from 100ms to 24h with a unit of
-                        ms, s, m or h, such as 30s or 1m30s
-                      rule: type(self) == string && self.matches('^([0-9]{1,6}([.][0-9]{1,6})?(ms|s|m|h)){1,4}$')
+                        ms, s, m or h, such as 30s or 1m30s (a day is 24h)
+                      reason: FieldValueForbidden
+                      rule: type(self) == string && self.matches('^([0-9]{1,9}([.][0-9]{1,9})?m?s|[0-9]{1,5}([.][0-9]{1,9})?[mh]){1,4}$')
                         && duration(self) >= duration('100ms') && duration(self) <=
                         duration('24h')
                   successes:
@@ -224,8 +267,9 @@ spec:
                 x-kubernetes-validations:
                 - fieldPath: .maxCoolOff
                   message: must be at least coolOff, which is 5s when unset
+                  reason: FieldValueForbidden
                   rule: '!has(self.maxCoolOff) || ![self.maxCoolOff, self.?coolOff.orValue(''5s'')].all(d,
-                    type(d) == string && d.matches(''^([0-9.]{1,13}(ms|s|m|h))+$''))
+                    type(d) == string && d.matches(''^([0-9.]{1,19}(ms|s|m|h))+$''))
                     || duration(self.maxCoolOff) >= duration(self.?coolOff.orValue(''5s''))'
               trip:
                 description: |-
@@ -257,10 +301,12 @@ spec:
                         description: |-
                           percent is the share at or above which the rule trips, as a whole number
                           from 1 to 100.
-                        format: int32
-                        maximum: 100
-                        minimum: 1
-                        type: integer
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a whole number from 1 to 100, with no %
+                            sign or quotes, such as 50
+                          reason: FieldValueForbidden
+                          rule: type(self) == int && self >= 1 && self <= 100
                     type: object
                   failures:
                     description: |-
@@ -287,10 +333,12 @@ spec:
                         description: |-
                           percent is the share at or above which the rule trips, as a whole number
                           from 1 to 100.
-                        format: int32
-                        maximum: 100
-                        minimum: 1
-                        type: integer
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a whole number from 1 to 100, with no %
+                            sign or quotes, such as 50
+                          reason: FieldValueForbidden
+                          rule: type(self) == int && self >= 1 && self <= 100
                       slowerThan:
                         description: |-
                           slowerThan is the duration above which a call is slow, from 1ms to 24h.
@@ -298,8 +346,9 @@ spec:
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                         - message: must be a duration from 1ms to 24h with a unit
-                            of ms, s, m or h, such as 30s or 1m30s
-                          rule: type(self) == string && self.matches('^([0-9]{1,6}([.][0-9]{1,6})?(ms|s|m|h)){1,4}$')
+                            of ms, s, m or h, such as 30s or 1m30s (a day is 24h)
+                          reason: FieldValueForbidden
+                          rule: type(self) == string && self.matches('^([0-9]{1,9}([.][0-9]{1,9})?m?s|[0-9]{1,5}([.][0-9]{1,9})?[mh]){1,4}$')
                             && duration(self) >= duration('1ms') && duration(self)
                             <= duration('24h')
                     required:
@@ -313,8 +362,9 @@ spec:
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a duration from 1s to 24h with a unit of ms, s,
-                    m or h, such as 30s or 1m30s
-                  rule: type(self) == string && self.matches('^([0-9]{1,6}([.][0-9]{1,6})?(ms|s|m|h)){1,4}$')
+                    m or h, such as 30s or 1m30s (a day is 24h)
+                  reason: FieldValueForbidden
+                  rule: type(self) == string && self.matches('^([0-9]{1,9}([.][0-9]{1,9})?m?s|[0-9]{1,5}([.][0-9]{1,9})?[mh]){1,4}$')
                     && duration(self) >= duration('1s') && duration(self) <= duration('24h')
             type: object
           status:
@@ -463,8 +513,8 @@ spec:
                 - time
                 type: object
               lock:
-                description: lock is the lock in force. It goes when spec.lock.until
-                  has passed.
+                description: lock is the lock in force. It goes when its until has
+                  passed.
                 properties:
                   color:
                     description: |-
@@ -487,9 +537,12 @@ spec:
                     maxLength: 40
                     type: string
                     x-kubernetes-validations:
-                    - message: must be an RFC 3339 time with a zone, such as 2027-03-01T04:00:00Z
-                      rule: self.matches('^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]+)?(Z|[+-][0-9]{2}:[0-9]{2})$')
-                        && timestamp(self) > timestamp('1970-01-01T00:00:00Z')
+                    - message: must be a date and time with a zone, such as 2027-03-01T04:00:00Z
+                        or 2027-03-01 04:00:00+0000
+                      reason: FieldValueForbidden
+                      rule: self.matches('^[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt ]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.,][0-9]+)?)?
+                        ?([Zz]|UTC|[+-]([01][0-9]|2[0-3])(:?[0-5][0-9])?)$') && timestamp(self.substring(0,
+                        10) + 'T00:00:00Z') >= timestamp('1970-01-01T00:00:00Z')
                 required:
                 - color
                 type: object

@@ -70,8 +70,12 @@ spec:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], resources: [secrets], operations: [CREATE, UPDATE]}
   matchConditions:
+    # The second form finds the account after kustomize has moved it to another namespace.
     - name: the-operator
-      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:signalbox'
+      expression: >-
+        request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:signalbox' ||
+        request.userInfo.username.matches('^system:serviceaccount:[^:]+:signalbox$') &&
+        authorizer.group('signalbox.dev').resource('circuitbreakers').subresource('status').check('patch').allowed()
   variables:
     - name: credentials
       expression: object.metadata.name == 'signalbox-credentials'

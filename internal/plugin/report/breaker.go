@@ -86,8 +86,26 @@ func lockEnd(lock *v1alpha1.Lock) time.Time {
 	if lock == nil {
 		return time.Time{}
 	}
-	end, _ := time.Parse(time.RFC3339, lock.Until) // the CRD admits no other form
+	end, _ := v1alpha1.ParseTime(lock.Until) // the CRD admits no other form
 	return end
+}
+
+// Ended reports whether a lock's end has passed.
+func (b Breaker) Ended(lock *v1alpha1.Lock) bool {
+	end := lockEnd(lock)
+	return !end.IsZero() && !end.After(b.Now)
+}
+
+// UnderEmergencyLock reports whether the lock in status is spec.emergencyLock.
+// Reasons are not compared, as status holds a cleaned one.
+func (b Breaker) UnderEmergencyLock() bool {
+	shown, emergency := b.Status.Lock, b.Spec.EmergencyLock
+	return shown != nil && emergency != nil && shown.Color == emergency.Color && shown.Until == emergency.Until
+}
+
+// HidesAppliedLock reports whether an emergency lock lies on top of a manifest's.
+func (b Breaker) HidesAppliedLock() bool {
+	return b.Spec.EmergencyLock != nil && !b.Ended(b.Spec.EmergencyLock) && b.LockApplier() != ""
 }
 
 // coolOffEnd returns when the Red on show turns Yellow, or the zero time if

@@ -198,10 +198,14 @@ func (in *Install) locks() Findings {
 		return b.Status.Lock != nil && b.Status.Lock.Until == "" && in.Now.Sub(b.lockedSince()) > forgottenAfter
 	})
 	var found Findings
+	if ended := in.where(func(b Breaker) bool { return b.leftoverLock() && b.Ended(b.Spec.Lock) }); len(ended) > 0 {
+		found = append(found, Finding{Warning, "Locks", "An earlier release of this plugin left an ended lock in the spec.lock of " + named(ended) + ".",
+			"Remove it, or a lock from a manifest may inherit its end.", ended[0].command("unlock")})
+	}
 	for _, b := range forgotten[:min(len(forgotten), mostNamed)] {
 		f := Finding{Warning, "Locks", fmt.Sprintf("%s has been %s for at least %s.", b.Key(), DescribeLock(b.Status.Lock), age(b.lockedSince(), in.Now)),
 			"If it was forgotten, remove it. Give the next one --for.", b.command("unlock")}
-		if applier := b.LockApplier(); applier != "" {
+		if applier := b.shownLockApplier(); applier != "" {
 			f.Fix, f.Command = "If it was forgotten, take spec.lock out of the manifest that "+applier+" applies.", ""
 		}
 		found = append(found, f)
@@ -209,7 +213,7 @@ func (in *Install) locks() Findings {
 	switch {
 	case len(forgotten) > mostNamed:
 		return append(found, Finding{Warning, "Locks", "The same goes for " + named(forgotten[mostNamed:]) + ".", "", ""})
-	case len(forgotten) > 0 || len(in.Breakers) == 0:
+	case len(found) > 0 || len(in.Breakers) == 0:
 		return found
 	case len(locked) > 0:
 		return Findings{{OK, "Locks", "In force on " + named(locked) + "; none looks forgotten.", "", ""}}

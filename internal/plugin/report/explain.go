@@ -73,7 +73,7 @@ func (b Breaker) why() []passage {
 		return b.whyLocked(lock)
 	}
 	out := b.history()
-	if end := lockEnd(b.Spec.Lock); !end.IsZero() && b.Status.ObservedGeneration == b.Generation {
+	if end := later(lockEnd(b.Spec.Lock), lockEnd(b.Spec.EmergencyLock)); !end.IsZero() && b.Status.ObservedGeneration == b.Generation {
 		out = append(out, say("The lock in its spec ended at "+at(end, b.Now)+", and has no effect."))
 	}
 	return out
@@ -84,15 +84,23 @@ func (b Breaker) whyLocked(lock *v1alpha1.Lock) []passage {
 	if lock.Reason != "" {
 		words = fmt.Sprintf(`It is locked %s: "%s".`, lock.Color, lock.Reason)
 	}
-	if applier := b.LockApplier(); applier != "" {
+	if applier := b.shownLockApplier(); applier != "" {
 		words += " The lock is in a manifest that " + applier + " applies."
 	} else if owners := b.lockOwners(); len(owners) > 0 {
 		words += " The lock was set through " + owners[0].Manager + "."
+	}
+	if b.lockFollows() {
+		words += " It wins over spec.lock, which has it " + DescribeLock(b.Spec.Lock) + "."
 	}
 	if trip := b.Status.LastTrip; b.tripped() && trip != nil {
 		return []passage{say(words), say("Beneath the lock it is tripped. " + b.describeTrip(trip))}
 	}
 	return []passage{say(words), say("Beneath the lock it is Green.")}
+}
+
+// lockFollows reports whether another lock lies beneath the one in force.
+func (b Breaker) lockFollows() bool {
+	return b.UnderEmergencyLock() && b.Spec.Lock != nil && !b.Ended(b.Spec.Lock)
 }
 
 // history says how an unlocked breaker came by its color.
@@ -203,12 +211,15 @@ func (b Breaker) nextLocked(lock *v1alpha1.Lock) []passage {
 	} else if !end.IsZero() {
 		words = "The lock was due to end at " + at(end, b.Now) + "."
 	}
-	if b.tripped() {
+	switch {
+	case b.lockFollows():
+		words += " Then spec.lock applies, unless it has ended."
+	case b.tripped():
 		words += " The breaker then needs good probes, or a reset, to turn Green."
-	} else {
+	default:
 		words += " The breaker is then Green."
 	}
-	if b.LockApplier() != "" {
+	if b.shownLockApplier() != "" {
 		return []passage{say(words), say("To end it, take spec.lock out of the manifest.")}
 	}
 	return []passage{say(words), say("To end it now:"), run(b.command("unlock"))}

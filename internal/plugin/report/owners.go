@@ -28,15 +28,35 @@ var appliers = map[string]string{
 
 // LockApplier names the tool that applies a manifest with spec.lock in it, and
 // so will put that lock back. It returns "" if there is none.
-func (b Breaker) LockApplier() string { return applier(b.lockOwners()) }
+func (b Breaker) LockApplier() string { return applier(owners(&b.ObjectMeta, "spec", "lock")) }
 
 // ResetApplier is LockApplier for the reset annotation.
 func (b Breaker) ResetApplier() string {
 	return applier(owners(&b.ObjectMeta, "metadata", "annotations", v1alpha1.ResetAnnotation))
 }
 
+// lockOwners returns the managers of the lock in status.
 func (b Breaker) lockOwners() []metav1.ManagedFieldsEntry {
+	if b.UnderEmergencyLock() {
+		return owners(&b.ObjectMeta, "spec", "emergencyLock")
+	}
 	return owners(&b.ObjectMeta, "spec", "lock")
+}
+
+// shownLockApplier is LockApplier, unless the lock in status is the emergency one.
+func (b Breaker) shownLockApplier() string {
+	if b.UnderEmergencyLock() {
+		return ""
+	}
+	return b.LockApplier()
+}
+
+// leftoverLock reports whether spec.lock is one that release 0.1.0 of the plugin
+// set. A manifest's lock would mix with it, or conflict.
+func (b Breaker) leftoverLock() bool {
+	return slices.ContainsFunc(owners(&b.ObjectMeta, "spec", "lock"), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager == FieldManager
+	})
 }
 
 // lockedSince returns a time by which the lock was in force. status.since alone

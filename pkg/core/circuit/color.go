@@ -44,40 +44,61 @@ type Lock struct {
 	Reason string `json:"reason,omitempty"`
 	// Until is when the lock ends by Redis's clock. Zero means never.
 	Until time.Time `json:"until,omitzero"`
+	// Then is the lock that applies once this one has ended, or nil.
+	Then *Lock `json:"then,omitempty"`
 }
 
 // Hold is a Lock as one process times it. The zero Hold is no lock.
 type Hold struct {
 	lock *Lock
 	ends Instant
+	then *Hold
 }
 
 // Update follows an edit of the lock; now.Wall is Redis's time. An end that is
 // already being timed keeps its stopwatch deadline, so a later step of Redis's
 // clock neither shortens the lock nor revives it.
 func (h Hold) Update(lock *Lock, now Moment) Hold {
-	switch {
-	case lock == nil:
+	if lock == nil {
 		return Hold{}
-	case lock.Until.IsZero():
-		return Hold{lock, Never}
-	case h.lock != nil && h.lock.Until.Equal(lock.Until):
-		return Hold{lock, h.ends}
 	}
-	return Hold{lock, now.Watch.Add(max(0, lock.Until.Sub(now.Wall)))}
+	next := Hold{lock: lock, ends: h.deadline(lock.Until, now)}
+	if lock.Then != nil {
+		then := h.Update(lock.Then, now)
+		next.then = &then
+	}
+	return next
+}
+
+func (h Hold) deadline(until time.Time, now Moment) Instant {
+	switch {
+	case until.IsZero():
+		return Never
+	case h.lock != nil && h.lock.Until.Equal(until):
+		return h.ends
+	case h.then != nil:
+		return h.then.deadline(until, now)
+	}
+	return now.Watch.Add(max(0, until.Sub(now.Wall)))
+}
+
+// inForce returns the first Hold that has not ended, or the zero Hold.
+func (h Hold) inForce(now Instant) Hold {
+	switch {
+	case now < h.ends:
+		return h
+	case h.then != nil:
+		return h.then.inForce(now)
+	}
+	return Hold{}
 }
 
 // Active returns the lock in force, or nil.
-func (h Hold) Active(now Instant) *Lock {
-	if now >= h.ends {
-		return nil
-	}
-	return h.lock
-}
+func (h Hold) Active(now Instant) *Lock { return h.inForce(now).lock }
 
 // Ends returns when the lock in force ends, or Never.
 func (h Hold) Ends(now Instant) Instant {
-	if h.Active(now) == nil {
+	if h = h.inForce(now); h.lock == nil {
 		return Never
 	}
 	return h.ends
