@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [soak]
+  build-tags: [cluster, soak]
 linters:
   default: standard
   enable:

@@ -15,7 +15,7 @@ VERSION_TOOLS := redis-server-7 valkey-server helm-3
 CLUSTER_TOOLS := kube-controller-manager kube-scheduler kubelet kube-proxy node-root
 LINT_TOOLS := golangci-lint
 
-.PHONY: help demo demo-stay test test-quick test-versions servers chaos soak fuzz bench lint build linux-operator image push plugin dist generate verify tools
+.PHONY: help demo demo-stay test test-quick test-versions test-cluster servers chaos soak fuzz bench lint build linux-operator image push plugin dist generate verify tools
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | awk -F ':.*## ' '{printf "%-12s %s\n", $$1, $$2}'
@@ -44,6 +44,10 @@ test-versions: ## Run the tests that can tell on Redis 7, Valkey and Helm 3
 	@hack/tool.sh $(SERVERS) $(VERSION_TOOLS)
 	go test -race -count 1 -p 1 -vet off -tags versions ./test/store ./test/topology
 	go test -race -count 1 -vet off -tags versions -run 'TestPlugin/two_locks' ./test/plugin
+
+test-cluster: ## Follow the install page under a real kubelet (needs root)
+	@hack/tool.sh $(SERVERS) helm $(CLUSTER_TOOLS)
+	hack/cluster.sh
 
 chaos: servers ## Run 200 random faults and check the history (SEED=n repeats a run)
 	go test -count 1 -timeout 60m -v -run 'TestChaos$$' ./test/chaos -faults 200 -seed $(or $(SEED),0)

@@ -125,7 +125,8 @@ func StartRedisWithClock(t T) (*Redis, func(offset time.Duration)) {
 	}
 	write(0)
 	r := StartServer(t, "redis-server", []string{
-		"LD_PRELOAD=" + Tool(t, "libfaketime.so"), "FAKETIME_TIMESTAMP_FILE=" + file, "FAKETIME_NO_CACHE=1", "DONT_FAKE_MONOTONIC=1",
+		// libc's malloc goes ahead of Debian's jemalloc, which reads the clock as it starts.
+		"LD_PRELOAD=" + Tool(t, "libfaketime.so") + " libc.so.6", "FAKETIME_TIMESTAMP_FILE=" + file, "FAKETIME_NO_CACHE=1", "DONT_FAKE_MONOTONIC=1",
 	})
 	return r, func(offset time.Duration) {
 		t.Helper()

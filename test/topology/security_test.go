@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -60,6 +61,9 @@ func TestTLSWithAPrivateCAAndARotatedPassword(t *testing.T) {
 	lab.Eventually(t, lab.Sharing(true, pods...))
 }
 
+// refusal has Redis 7.0's words for one inside a script too.
+var refusal = regexp.MustCompile(`NOPERM|ACL failure|The user executing the script can't`)
+
 func TestTheDocumentedACLConfinesAWorkload(t *testing.T) {
 	t.Parallel()
 	for _, program := range lab.Servers {
@@ -97,7 +101,7 @@ func TestTheDocumentedACLConfinesAWorkload(t *testing.T) {
 				{"FLUSHALL"},
 			} {
 				err := workload.Do(t.Context(), command...).Err()
-				if err == nil || !strings.Contains(err.Error(), "NOPERM") && !strings.Contains(err.Error(), "ACL failure") {
+				if err == nil || !refusal.MatchString(err.Error()) {
 					t.Errorf("%v returned %v, want a refusal", command, err)
 				}
 			}
