@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,6 +23,8 @@ import (
 
 // writers is how many requests the operator has in flight at most.
 const writers = 16
+
+const perNamespace = 10
 
 // site is a cluster of resources, with a watch on their status.
 type site struct {
@@ -37,14 +40,13 @@ type site struct {
 func BenchmarkOperator(b *testing.B) {
 	for _, size := range []int{50, 500, 5000} {
 		b.Run(fmt.Sprint("resources=", size), func(b *testing.B) {
-			s := &site{Cluster: kubelab.Start(b), b: b, redis: lab.StartRedis(b), red: make(chan string, size)}
-			kubelab.Build(b, "signalbox")
-			s.forEach(size, func(i int) error { return s.Client.Create(b.Context(), resource(fmt.Sprint("pay-", i))) })
+			s := newSite(b, size)
+			s.forEach(size, func(i int) error { return s.Client.Create(b.Context(), resource("pay", i)) })
 
 			// The clock starts with the process, and so includes its start and its LIST.
 			stopWatching := s.watch()
 			began := time.Now()
-			operator := s.StartOperator(b, s.redis.URL())
+			operator := s.startOperator()
 			lab.Within(b, 20*lab.Patience, func() error { return lab.Equal("resources that are Ready", s.ready.Load(), int64(size)) })
 			allReady := time.Since(began)
 
@@ -72,8 +74,24 @@ func BenchmarkOperator(b *testing.B) {
 	}
 }
 
-func resource(name string) *v1alpha1.CircuitBreaker {
-	cb := &v1alpha1.CircuitBreaker{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name}}
+// newSite makes the namespaces for so many resources.
+func newSite(b *testing.B, size int) *site {
+	s := &site{Cluster: kubelab.Start(b), b: b, redis: lab.StartRedis(b), red: make(chan string, 100*size)}
+	kubelab.Build(b, "signalbox")
+	s.Kubectl(b, "apply", "-f", lab.Path("config", "credentials", "credentials.yaml"))
+	s.forEach(size/perNamespace, func(i int) error {
+		return s.Client.Create(b.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: resource("", i*perNamespace).Namespace}})
+	})
+	return s
+}
+
+// startOperator runs it as the default install does, with a Secret and a user for each namespace.
+func (s *site) startOperator() *kubelab.Operator {
+	return s.StartOperator(s.b, s.redis.URL(), "--manage-users", "--leader-elect")
+}
+
+func resource(stem string, i int) *v1alpha1.CircuitBreaker {
+	cb := &v1alpha1.CircuitBreaker{ObjectMeta: metav1.ObjectMeta{Namespace: fmt.Sprint("team-", i/perNamespace), Name: fmt.Sprint(stem, "-", i)}}
 	cb.Spec.Trip.ConsecutiveFailures, cb.Spec.Recovery.CoolOff = 1, "1h"
 	return cb
 }
@@ -122,12 +140,12 @@ func (s *site) watch() (stop func()) {
 // timeTrips times failures that trip, until the watch sees Red, while another
 // breaker flaps as fast as one can.
 func (s *site) timeTrips(n int) (times []time.Duration) {
-	flapping := resource("flapping")
+	flapping := resource("flapping", 0)
 	flapping.Spec.Recovery.CoolOff = "100ms"
 	lab.Must(s.b, s.Client.Create(s.b.Context(), flapping))
-	s.Await(s.b, "default", "flapping", kubelab.HasColor(v1alpha1.ColorGreen))
+	s.Await(s.b, flapping.Namespace, flapping.Name, kubelab.HasColor(v1alpha1.ColorGreen))
 	pod := newClient(s.b, s.redis.URL(), "node-a")
-	flapper := &fleet{pods: []*breaker.Breaker{open(s.b, pod, "flapping")}}
+	flapper := &fleet{pods: []*breaker.Breaker{open(s.b, pod, client.ObjectKeyFromObject(flapping).String())}}
 	defer flapper.traffic(200, func(context.Context) error {
 		if time.Now().UnixMilli()%400 < 200 {
 			return lab.ErrDown
@@ -135,8 +153,8 @@ func (s *site) timeTrips(n int) (times []time.Duration) {
 		return nil
 	})()
 	for i := range n {
-		name := fmt.Sprint("pay-", i)
-		b := open(s.b, pod, name)
+		key := client.ObjectKeyFromObject(resource("pay", i))
+		name, b := key.Name, open(s.b, pod, key.String())
 		time.Sleep(100 * time.Millisecond)
 		began := time.Now()
 		_ = b.Do(context.Background(), func(context.Context) error { return lab.ErrDown })
@@ -148,7 +166,7 @@ func (s *site) timeTrips(n int) (times []time.Duration) {
 		}
 		times = append(times, time.Since(began))
 	}
-	flaps := s.Await(s.b, "default", "flapping", func(*v1alpha1.CircuitBreaker) error { return nil }).Status.Trips
+	flaps := s.Await(s.b, flapping.Namespace, flapping.Name, func(*v1alpha1.CircuitBreaker) error { return nil }).Status.Trips
 	lab.Must(s.b, lab.Equal("having flapped", flaps > 5, true))
 	return times
 }
@@ -156,14 +174,15 @@ func (s *site) timeTrips(n int) (times []time.Duration) {
 // timeBarePatches writes a real status to n new resources with nothing else
 // running, and then changes it on some, one at a time.
 func (s *site) timeBarePatches(n int) (all time.Duration, each []time.Duration) {
-	status := s.Await(s.b, "default", fmt.Sprint("pay-", n-1), func(*v1alpha1.CircuitBreaker) error { return nil }).Status
+	last := resource("pay", n-1)
+	status := s.Await(s.b, last.Namespace, last.Name, func(*v1alpha1.CircuitBreaker) error { return nil }).Status
 	patch := func(i int, status v1alpha1.CircuitBreakerStatus) error {
-		old := resource(fmt.Sprint("bare-", i))
+		old := resource("bare", i)
 		cb := old.DeepCopy()
 		cb.Status = status
 		return s.Client.Status().Patch(s.b.Context(), cb, client.MergeFrom(old))
 	}
-	s.forEach(n, func(i int) error { return s.Client.Create(s.b.Context(), resource(fmt.Sprint("bare-", i))) })
+	s.forEach(n, func(i int) error { return s.Client.Create(s.b.Context(), resource("bare", i)) })
 	began := time.Now()
 	s.forEach(n, func(i int) error { return patch(i, status) })
 	all = time.Since(began)

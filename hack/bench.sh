@@ -21,7 +21,7 @@ for part in ${*:-calls fleet operator}; do
     go tool -modfile=hack/tools/go.mod benchstat -filter '.unit:ns/op' "$out/calls.txt"
     ;;
   fleet) run 'DeadDependency|Propagation|RedisLoad|RedisCapacity|RedisMemory|LibraryMemory' 1x | tee "$out/fleet.txt" ;;
-  operator) run Operator 1x | tee "$out/operator.txt" ;;
+  operator) run 'Operator|OperatorIncident' 1x | tee "$out/operator.txt" ;;
   *) echo "hack/bench.sh: the parts are calls, fleet and operator, not $part" >&2 && exit 2 ;;
   esac
 done
