@@ -10,7 +10,6 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/lab"
 	"github.com/signalbox-dev/signalbox/pkg/breaker"
-	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 	"github.com/signalbox-dev/signalbox/pkg/core/store"
 )
 
@@ -30,7 +29,7 @@ type fleet struct {
 func newFleet(b *testing.B, pods int, config breaker.Config) *fleet {
 	f := &fleet{b: b, redis: lab.StartRedis(b)}
 	f.store = lab.OpenStore(b, f.redis.URL())
-	f.Resource = lab.Define(b, f.store, "payments", circuit.Spec{Config: config})
+	f.Resource = lab.Define(b, f.store, "payments", lab.Spec(config))
 	for i := range pods {
 		// A node's name is as long as a cloud's.
 		f.pods = append(f.pods, open(b, newClient(b, f.redis.URL(), fmt.Sprintf("ip-10-20-%03d-%03d.ec2.internal", i/250, i%250)), "payments"))
@@ -77,14 +76,7 @@ func (f *fleet) await(color breaker.Color) {
 	})
 }
 
-// reset does what the operator does for the annotation.
 func (f *fleet) reset() {
-	roster, err := f.Roster()
-	lab.Must(f.b, err)
-	var mirror store.Mirror
-	mirror.Hear(roster.Stored, "")
-	green, _ := mirror.State.Reset(store.NewID(), "bench", roster.Now)
-	_, err = f.store.Swap(context.Background(), store.Swap{Name: f.Name, UID: f.UID, From: mirror, To: green})
-	lab.Must(f.b, err)
+	f.Reset()
 	f.await(breaker.Green)
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/lab"
-	"github.com/signalbox-dev/signalbox/pkg/breaker"
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
@@ -34,7 +33,7 @@ func BenchmarkRedisLoad(b *testing.B) {
 		{"flaky", 1000, 5, 0.2, 12, 10 * time.Second},
 	} {
 		b.Run(fmt.Sprintf("%s/pods=%d/calls=%d", c.name, c.pods, c.perSecond), func(b *testing.B) {
-			f := newFleet(b, c.pods, breaker.Config{Recovery: breaker.Recovery{CoolOff: circuit.MinWait}})
+			f := newFleet(b, c.pods, lab.FiveInARow(circuit.MinWait))
 			if c.perSecond > 0 {
 				defer f.traffic(float64(c.perSecond), func(context.Context) error {
 					if rand.Float64() < c.failing {
@@ -54,7 +53,7 @@ func BenchmarkRedisCapacity(b *testing.B) {
 	const pods = 100
 	for _, breakers := range []int{10, 50, 100} {
 		b.Run(fmt.Sprintf("pods=%d/breakers=%d", pods, breakers), func(b *testing.B) {
-			f := newFleet(b, 0, breaker.Config{})
+			f := newFleet(b, 0, lab.FiveInARow(0))
 			for i := range breakers {
 				lab.Define(b, f.store, fmt.Sprint("payments-", i), circuit.Spec{})
 			}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/lab"
 	"github.com/signalbox-dev/signalbox/pkg/breaker"
-	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
 // BenchmarkLookup finds a breaker by name before each call. Peers with no registry
@@ -42,7 +41,7 @@ func byName(names []string) []subject {
 			redis, ctx := lab.StartRedis(b), context.Background()
 			s, client := lab.OpenStore(b, redis.URL()), newClient(b, redis.URL(), "node-a")
 			for _, name := range names {
-				lab.Define(b, s, name, circuit.Spec{Config: config})
+				lab.Define(b, s, name, lab.Spec(config))
 				lab.Must(b, lab.Equal("being attached", open(b, client, name).Stats().Shared, true))
 			}
 			return func(d *dependency, n int) {

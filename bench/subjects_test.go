@@ -15,7 +15,6 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/lab"
 	"github.com/signalbox-dev/signalbox/pkg/breaker"
-	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
 // Every windowed breaker has this one rule, with ten buckets to its window.
@@ -79,7 +78,7 @@ func open(b *testing.B, client *breaker.Client, name string) *breaker.Breaker {
 // attached returns a breaker that shares its state through a real Redis.
 func attached(b *testing.B, config breaker.Config) *breaker.Breaker {
 	redis := lab.StartRedis(b)
-	resource := lab.Define(b, lab.OpenStore(b, redis.URL()), "payments", circuit.Spec{Config: config})
+	resource := lab.Define(b, lab.OpenStore(b, redis.URL()), "payments", lab.Spec(config))
 	payments := open(b, newClient(b, redis.URL(), "node-a"), "payments")
 	resource.AwaitClients(1)
 	b.Cleanup(func() { lab.Must(b, lab.Equal("being attached at the end", payments.Stats().Shared, true)) })

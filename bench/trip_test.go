@@ -10,14 +10,13 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/lab"
 	"github.com/signalbox-dev/signalbox/pkg/breaker"
-	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
 // BenchmarkDeadDependency counts the calls that reach a dependency between its
 // death and the moment when every pod is Red.
 func BenchmarkDeadDependency(b *testing.B) {
 	eachSize(b, func(b *testing.B, pods int) {
-		f := newFleet(b, pods, breaker.Config{})
+		f := newFleet(b, pods, lab.FiveInARow(0))
 		var dead atomic.Bool
 		var reached atomic.Int64
 		defer f.traffic(5, func(context.Context) error {
@@ -48,20 +47,20 @@ func BenchmarkDeadDependency(b *testing.B) {
 // BenchmarkPropagation times a trip from its last failure until every pod rejects.
 func BenchmarkPropagation(b *testing.B) {
 	const (
-		trials = 100
+		trials, streak = 100, 5
 		// rollCallWait is what the bar allows a roll call, whatever this one takes.
 		rollCallWait = 10 * time.Millisecond
 	)
 	eachSize(b, func(b *testing.B, pods int) {
-		f := newFleet(b, pods, breaker.Config{Recovery: breaker.Recovery{CoolOff: coolOff}})
+		f := newFleet(b, pods, lab.FiveInARow(coolOff))
 		fanOut := f.bareFanOut()
 		var trips, bare []time.Duration
 		for range trials {
 			time.Sleep(150 * time.Millisecond) // roll calls are limited to three a second
 			bare = append(bare, fanOut())
 			var began time.Time
-			for n, i := range rand.Perm(pods)[:circuit.DefaultConsecutiveFailures] {
-				if n == circuit.DefaultConsecutiveFailures-1 {
+			for n, i := range rand.Perm(pods)[:streak] {
+				if n == streak-1 {
 					time.Sleep(200 * time.Millisecond)
 				}
 				began = time.Now()

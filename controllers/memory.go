@@ -10,6 +10,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/api/v1alpha1"
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
 	"github.com/signalbox-dev/signalbox/pkg/core/store"
 )
 
@@ -19,7 +20,7 @@ import (
 type memory struct {
 	uid      types.UID
 	recalled bool
-	mirror   store.Mirror
+	mirror   protocol.Mirror
 	hold     circuit.Hold
 	// written is the last generation written to Redis.
 	written      int64
@@ -91,11 +92,11 @@ func (m *memory) recall(cb *v1alpha1.CircuitBreaker, spec *circuit.Spec, now cir
 		}}
 	}
 	if retry := timeOf(status.RecoveryScheduledAfter); !retry.IsZero() {
-		left := min(retry.Sub(now.Wall), spec.Recovery.MaxCoolOff)
-		state.Last.CoolOff = max(left, spec.Recovery.CoolOff)
-		state.Last.Time, state.RetryAt = retry.Add(-state.Last.CoolOff), now.Watch.Add(max(0, left))
+		left := min(retry.Sub(now.Wall), spec.Recovery.LongestCoolOff())
+		state.Last.CoolOff = max(left, spec.Recovery.CoolOff, circuit.MinWait)
+		state.Last.Time, state.WaitEnds = retry.Add(-state.Last.CoolOff), now.Watch.Add(max(0, left))
 	}
-	m.mirror = store.Mirror{State: state}
+	m.mirror = protocol.Mirror{State: state}
 }
 
 func timeOf(t *metav1.Time) time.Time {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/api/v1alpha1"
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
-	"github.com/signalbox-dev/signalbox/pkg/core/store"
+	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
 	"github.com/signalbox-dev/signalbox/pkg/core/text"
 	"github.com/signalbox-dev/signalbox/pkg/skew"
 )
@@ -24,23 +24,25 @@ type nodes struct {
 	clients  int32
 	isolated []string // sorted
 	// clocks has the nodes with a verdict on their clock.
-	clocks map[string]store.Clock
+	clocks map[string]protocol.Clock
 	// recheckAt is when a pod that has just gone Red by itself counts as isolated.
 	recheckAt circuit.Instant
 }
 
-func survey(roster *store.Roster, state *circuit.State) nodes {
-	n := nodes{clocks: make(map[string]store.Clock), recheckAt: circuit.Never}
-	redisNow := circuit.Instant(roster.Now.Wall.UnixNano())
-	for i := range roster.Attached {
-		r := &roster.Attached[i]
-		node := r.Account.Node
+func survey(fleet *protocol.Reply, state *circuit.State) nodes {
+	n := nodes{clocks: make(map[string]protocol.Clock), recheckAt: circuit.Never}
+	for i := range fleet.Snapshots {
+		r := &fleet.Snapshots[i]
+		if r.Gone {
+			continue
+		}
+		node := r.Node
 		n.clients++
-		if r.Account.IsolatedAt != 0 && r.Epoch == state.Last.Epoch && !state.Tripped() {
-			// The age in the record needs no clock; the time since then is Redis's.
-			age := r.Account.AsOf.Sub(r.Account.IsolatedAt) + redisNow.Sub(r.Account.AsOf).Abs()
+		if r.IsolatedAt != 0 && fleet.Stored.State != nil && fleet.Stored.State.Last.Epoch == state.Last.Epoch && !state.Tripped() {
+			// The age in the snapshot needs no clock; the time since then is Redis's.
+			age := r.AsOf.Sub(r.IsolatedAt) + fleet.RedisTime().Sub(r.AsOf).Abs()
 			if wait := circuit.IsolationDelay - age; wait > 0 {
-				n.recheckAt = min(n.recheckAt, roster.Now.Watch.Add(wait))
+				n.recheckAt = min(n.recheckAt, fleet.Now.Watch.Add(wait))
 			} else {
 				n.isolated = append(n.isolated, node)
 			}

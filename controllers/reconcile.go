@@ -118,7 +118,7 @@ func (o *operator) nextLook(m *memory, seen *observation, nextRead circuit.Insta
 	poll = wait.Jitter(poll, 0.1)
 	at := seen.now.Watch
 	_, recolorAt := seen.shownColor()
-	deadline, priority := max(nextRead, min(seen.state.NextChange(at), recolorAt, seen.nodes.recheckAt)), detail
+	deadline, priority := max(nextRead, min(seen.state.NextChange(at), seen.state.Probes.NextExpiry(at), recolorAt, seen.nodes.recheckAt)), detail
 	if lockEnd := m.hold.Ends(at); lockEnd <= deadline {
 		deadline, priority = lockEnd, asked
 	}

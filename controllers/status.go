@@ -154,7 +154,7 @@ func (w *statusWriter) state(cb *v1alpha1.CircuitBreaker, seen *observation) {
 
 // shownColor returns the color for status, and when time alone changes it.
 func (seen *observation) shownColor() (circuit.Color, circuit.Instant) {
-	if yellowAt := seen.state.RetryAt.Add(yellowAfter); seen.lock == nil && seen.state.Tripped() && seen.now.Watch < yellowAt {
+	if yellowAt := seen.state.WaitEnds.Add(yellowAfter); seen.lock == nil && seen.state.Tripped() && seen.now.Watch < yellowAt {
 		return circuit.Red, yellowAt
 	}
 	return seen.color, circuit.Never

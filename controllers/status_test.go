@@ -12,6 +12,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/api/v1alpha1"
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
 	"github.com/signalbox-dev/signalbox/pkg/core/store"
 	"github.com/signalbox-dev/signalbox/pkg/skew"
 )
@@ -54,7 +55,7 @@ func (s *scene) step(kind circuit.Kind, when time.Duration) {
 	if kind == circuit.Tripped || kind == circuit.RecoveryFailed {
 		last.CoolOff = s.spec().Recovery.CoolOff
 	}
-	s.state.Last, s.state.RetryAt = last, at(when+last.CoolOff).Watch
+	s.state.Last, s.state.WaitEnds = last, at(when+last.CoolOff).Watch
 	if kind == circuit.Tripped {
 		s.state.Trips, s.state.LastTrip = s.state.Trips+1, last
 	}
@@ -183,19 +184,19 @@ func TestARuleNameFromRedisCannotSpoilAStatus(t *testing.T) {
 }
 
 func TestClocksInStatus(t *testing.T) {
-	off := func(d time.Duration) store.Clock {
-		return store.Clock{Verdict: skew.Skewed, Offset: skew.Offset{Value: d}}
+	off := func(d time.Duration) protocol.Clock {
+		return protocol.Clock{Verdict: skew.Skewed, Offset: skew.Offset{Value: d}}
 	}
-	inSync := store.Clock{Verdict: skew.InSync}
+	inSync := protocol.Clock{Verdict: skew.InSync}
 	for _, c := range []struct {
-		clocks         map[string]store.Clock
+		clocks         map[string]protocol.Clock
 		column, reason string
 	}{
 		{nil, "unknown", v1alpha1.ReasonNoMeasurement},
-		{map[string]store.Clock{"a": inSync}, "none", v1alpha1.ReasonClocksInSync},
-		{map[string]store.Clock{"a": inSync, "b": off(time.Minute)}, "b +1m0s", v1alpha1.ReasonNodeClockSkewed},
-		{map[string]store.Clock{"a": off(-time.Minute), "b": off(time.Minute)}, "a -1m0s and 1 more", v1alpha1.ReasonNodeClockSkewed},
-		{map[string]store.Clock{"a": off(time.Minute), "b": off(time.Minute)}, "Redis -1m0s", v1alpha1.ReasonRedisClockSkewed},
+		{map[string]protocol.Clock{"a": inSync}, "none", v1alpha1.ReasonClocksInSync},
+		{map[string]protocol.Clock{"a": inSync, "b": off(time.Minute)}, "b +1m0s", v1alpha1.ReasonNodeClockSkewed},
+		{map[string]protocol.Clock{"a": off(-time.Minute), "b": off(time.Minute)}, "a -1m0s and 1 more", v1alpha1.ReasonNodeClockSkewed},
+		{map[string]protocol.Clock{"a": off(time.Minute), "b": off(time.Minute)}, "Redis -1m0s", v1alpha1.ReasonRedisClockSkewed},
 	} {
 		s := newScene(t, "30s")
 		s.nodes.clocks = c.clocks
@@ -231,7 +232,7 @@ func TestRecallFromStatus(t *testing.T) {
 			m.recall(&s.cb, s.spec(), now)
 			state := &m.mirror.State
 			want(t, "the color", state.Color(now.Watch), c.color)
-			want(t, "the cool-off left", max(0, state.RetryAt.Sub(now.Watch)), c.left)
+			want(t, "the cool-off left", max(0, state.WaitEnds.Sub(now.Watch)), c.left)
 			want(t, "trips", state.Trips, s.state.Trips)
 			want(t, "the cause", state.LastTrip.Cause.Counts, s.state.LastTrip.Cause.Counts)
 			want(t, "the reset", state.ResetID, store.Digest("handled"))

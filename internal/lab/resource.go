@@ -2,10 +2,14 @@ package lab
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
+	"github.com/signalbox-dev/signalbox/pkg/breaker"
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
 	"github.com/signalbox-dev/signalbox/pkg/core/stopwatch"
 	"github.com/signalbox-dev/signalbox/pkg/core/store"
 )
@@ -35,6 +39,32 @@ type Resource struct {
 	generation int64
 }
 
+// Spec returns the spec of a resource that says what a config in code does.
+func Spec(config breaker.Config) (spec circuit.Spec) {
+	encoded, err := json.Marshal(config)
+	if err == nil {
+		err = json.Unmarshal(encoded, &spec)
+	}
+	if err != nil {
+		panic(err) // the two have the same fields
+	}
+	return spec
+}
+
+// FiveInARow returns a config with listed rules, which trips on the very call that
+// meets one: five failures in a row, or half of twenty calls. A zero coolOff is 5 s,
+// doubling to a minute.
+func FiveInARow(coolOff time.Duration) breaker.Config {
+	config := breaker.Config{
+		Trip:     breaker.Trip{ConsecutiveFailures: 5, FailureRate: breaker.FailureRate{Percent: 50, MinimumCalls: 20}},
+		Recovery: breaker.Recovery{CoolOff: coolOff},
+	}
+	if coolOff == 0 {
+		config.Recovery = breaker.Recovery{CoolOff: 5 * time.Second, MaxCoolOff: time.Minute}
+	}
+	return config
+}
+
 // Define writes a new resource called "name" (in namespace default) or
 // "namespace/name".
 func Define(t T, s *store.Store, name string, spec circuit.Spec) *Resource {
@@ -55,7 +85,7 @@ func (r *Resource) Edit(change func(*circuit.Spec)) {
 	r.generation++
 	now := time.Now()
 	first := circuit.State{Last: circuit.Transition{Epoch: uint64(now.UnixMilli()), Kind: circuit.Created, Time: now}}
-	Must(r.t, r.store.Apply(context.Background(), r.Name, store.Config{UID: r.UID, Generation: r.generation, Term: r.Term, Spec: &spec}, &first))
+	Must(r.t, r.store.Apply(context.Background(), r.Name, protocol.Config{UID: r.UID, Generation: r.generation, Term: r.Term, Spec: &spec}, &first))
 }
 
 // Delete removes the resource.
@@ -64,25 +94,43 @@ func (r *Resource) Delete() {
 	Must(r.t, r.store.Delete(context.Background(), r.Name, r.Term))
 }
 
-// Roster reads what Redis holds of the breaker.
-func (r *Resource) Roster() (store.Roster, error) {
-	muted := r.spec.Lock != nil && r.spec.Lock.Color == circuit.Green && r.spec.Lock.Until.IsZero()
-	return r.store.Roster(context.Background(), store.Query{Name: r.Name, UID: r.UID, Muted: muted, Span: r.spec.Span()}, time.Time{})
+// Fleet reads what Redis holds of the breaker.
+func (r *Resource) Fleet() (protocol.Reply, error) {
+	return r.store.Do(context.Background(), r.Name, &protocol.Request{Op: protocol.OpReadFleet, Query: protocol.Query{UID: r.UID, Span: r.spec.Span()}})
+}
+
+// mirror returns the shared state as the operator would hold it.
+func (r *Resource) mirror() (mirror protocol.Mirror, now circuit.Moment) {
+	r.t.Helper()
+	var fleet protocol.Reply
+	Eventually(r.t, func() (err error) {
+		fleet, err = r.Fleet()
+		return err
+	})
+	mirror.ApplyReply(fleet.Stored, "")
+	mirror.ApplyProbes(&fleet.View, time.Hour)
+	return mirror, fleet.Now
+}
+
+// Reset does what the operator does for the annotation.
+func (r *Resource) Reset() {
+	r.t.Helper()
+	Eventually(r.t, func() error {
+		mirror, now := r.mirror()
+		green, _ := mirror.State.Reset(store.NewID(), "operator", now)
+		reply, err := r.store.Do(context.Background(), r.Name, &protocol.Request{
+			Op: protocol.OpSwap, ID: store.NewID(), Query: protocol.Query{UID: r.UID, Token: mirror.Token}, Swap: mirror.Transition(green),
+		})
+		return errors.Join(err, Equal("the reset being written", reply.Accepted, true))
+	})
 }
 
 // State returns the shared state, or the zero State if Redis has none. Its
 // deadlines mean nothing to the caller.
 func (r *Resource) State() *circuit.State {
 	r.t.Helper()
-	var roster store.Roster
-	Eventually(r.t, func() (err error) {
-		roster, err = r.Roster()
-		return err
-	})
-	if roster.Stored.State == nil {
-		return new(circuit.State)
-	}
-	return roster.Stored.State
+	mirror, _ := r.mirror()
+	return &mirror.State
 }
 
 // Log returns the transitions that Redis has recorded.
@@ -97,16 +145,17 @@ func (r *Resource) Log() []store.Logged {
 func (r *Resource) AwaitClients(n int) {
 	r.t.Helper()
 	Eventually(r.t, func() error {
-		roster, err := r.Roster()
-		return errors.Join(err, Equal("the number of clients", len(roster.Attached), n))
+		fleet, err := r.Fleet()
+		attached := slices.DeleteFunc(fleet.Snapshots, func(s protocol.Snapshot) bool { return s.Gone })
+		return errors.Join(err, Equal("the number of clients", len(attached), n))
 	})
 }
 
-// AwaitCalls waits until the pool holds so many calls.
+// AwaitCalls waits until the totals hold so many calls.
 func (r *Resource) AwaitCalls(successes, failures int64) {
 	r.t.Helper()
 	Eventually(r.t, func() error {
-		roster, err := r.Roster()
-		return errors.Join(err, Equal("pooled successes", roster.Pool.Successes, successes), Equal("pooled failures", roster.Pool.Failures, failures))
+		fleet, err := r.Fleet()
+		return errors.Join(err, Equal("pooled successes", fleet.Totals.Successes, successes), Equal("pooled failures", fleet.Totals.Failures, failures))
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
 )
 
 // maxBacklog is how many callbacks or log lines may wait behind a slow one.
@@ -19,14 +20,16 @@ type Reason string
 // The reasons for a Transition.
 const (
 	ReasonTripped        = Reason(circuit.Tripped)
-	ReasonCoolOffEnded   = Reason("CoolOffEnded")
+	ReasonCoolOffEnded   = Reason(protocol.ReasonCoolOffEnded)
 	ReasonRecoveryFailed = Reason(circuit.RecoveryFailed)
-	ReasonRecovered      = Reason(circuit.Recovered)
+	ReasonRecovered      = Reason(circuit.Recovered) // told at Green, so after any ramp-up
+	ReasonShedding       = Reason(protocol.ReasonShedding)
+	ReasonSheddingEnded  = Reason(protocol.ReasonSheddingEnded)
 	ReasonReset          = Reason(circuit.Reset)
-	ReasonLocked         = Reason("Locked")
-	ReasonUnlocked       = Reason("Unlocked")
-	ReasonDeleted        = Reason("Deleted")  // the resource was deleted
-	ReasonRejoined       = Reason("Rejoined") // Redis is back, and the fleet has another color
+	ReasonLocked         = Reason(protocol.ReasonLocked)
+	ReasonUnlocked       = Reason(protocol.ReasonUnlocked)
+	ReasonDeleted        = Reason(protocol.ReasonDeleted)  // the resource was deleted
+	ReasonRejoined       = Reason(protocol.ReasonRejoined) // Redis is back, and the fleet has another color
 )
 
 // Transition is a change of color, as one process saw it.
@@ -36,6 +39,7 @@ type Transition struct {
 	From, To Color
 	Reason   Reason
 	// Rule is the rule that tripped, when the Reason is a trip or its recovery.
+	// For ReasonShedding it is Overloaded or Failing.
 	Rule string
 	// Counts are the calls that caused a trip, or the probes that ended a Yellow.
 	Counts Counts
@@ -46,94 +50,19 @@ type Transition struct {
 	Author bool
 }
 
-// step is the move of a state machine that the next gate will show.
-type step struct {
-	circuit.Transition
-	shared bool
-}
-
-// announcer is the part of a Breaker that turns new gates into Transitions.
-type announcer struct {
-	// visible is false until the breaker has been handed out.
-	visible bool
-	step    step
-	// held is this process's own trip, kept back until it is known whether the
-	// fleet trips with it. That one change of color is then told once, with its
-	// true author.
-	held   *Transition
-	heldAt circuit.Instant
-}
-
-// announce tells of the change from one gate to the next, if there is one.
-func (b *Breaker) announce(old, g *gate, now circuit.Instant) {
-	if !b.visible {
-		return
-	}
-	s := &b.step
-	t := Transition{Name: b.label, From: old.color, To: g.color, Shared: true}
-	switch {
-	case g.lock != nil:
-		t.Reason = ReasonLocked
-	case s.Kind == circuit.Kind(ReasonDeleted):
-		t.Reason = ReasonDeleted
-	case old.lock != nil:
-		t.Reason = ReasonUnlocked
-	case s.Kind != "":
-		if old.color == Red && s.Kind.Probed() { // the probe's result outran our timer
-			b.tell(Transition{Name: b.label, From: Red, To: Yellow, Reason: ReasonCoolOffEnded, Shared: s.shared})
-			t.From = Yellow
-		}
-		t.Reason, t.Rule, t.Counts = Reason(s.Kind), s.Cause.Rule, s.Cause.Counts
-		t.Shared, t.Author = s.shared, s.Author == b.client.id
-	case old.color == Red && g.color == Yellow:
-		t.Reason, t.Shared = ReasonCoolOffEnded, g.shared
-	default:
-		t.Reason, t.Shared = ReasonRejoined, false
-	}
-	switch {
-	case t.From != t.To && t.Reason == ReasonTripped && !t.Shared && b.sharing():
-		b.releaseHeld()
-		b.held, b.heldAt = &t, now
-	case t.From != t.To:
-		b.tell(t)
-	case b.held != nil && t.Reason == ReasonTripped:
-		t.From, b.held = b.held.From, nil
-		b.tell(t)
-	}
-}
-
-// finishAnnouncing ends a refresh.
-func (b *Breaker) finishAnnouncing(now circuit.Instant) {
-	b.step.Kind = ""
-	if b.held != nil && (now >= b.heldUntil() || !b.sharing()) {
-		b.releaseHeld()
-	}
-}
-
-func (b *Breaker) heldUntil() circuit.Instant {
-	if b.held == nil {
-		return circuit.Never
-	}
-	return b.heldAt.Add(circuit.IsolationDelay)
-}
-
-func (b *Breaker) releaseHeld() {
-	if held := b.held; held != nil {
-		b.held = nil
-		b.tell(*held)
-	}
-}
-
-func (b *Breaker) tell(t Transition) {
-	b.releaseHeld()
+// announce logs a change of color, and queues it for the callbacks.
+func (b *Breaker) announce(t *protocol.Transition) {
 	level := slog.LevelInfo
-	if t.To == Red {
+	switch {
+	case t.Repeat:
+		level = slog.LevelDebug
+	case t.To == Red || t.Reason == protocol.ReasonShedding:
 		level = slog.LevelWarn
 	}
 	b.client.log(level, "circuit breaker changed color",
-		"breaker", t.Name, "from", t.From.String(), "to", t.To.String(), "reason", string(t.Reason), "rule", t.Rule, "shared", t.Shared)
-	if len(b.client.callbacks) > 0 {
-		b.client.transitions.push(t)
+		"breaker", b.label, "from", t.From.String(), "to", t.To.String(), "reason", string(t.Reason), "rule", t.Rule, "shared", t.Shared)
+	if len(b.client.options.callbacks) > 0 {
+		b.client.transitions.push(Transition{b.label, t.From, t.To, Reason(t.Reason), t.Rule, Counts(t.Counts), t.Shared, t.Author})
 	}
 }
 
@@ -142,17 +71,22 @@ func (c *Client) runCallbacks(batch []Transition, dropped int) {
 		c.log(slog.LevelWarn, "OnTransition is too slow, and has missed transitions", "missed", dropped)
 	}
 	for _, t := range batch {
-		for _, callback := range c.callbacks {
-			// Its own goroutine outlives even a callback that calls runtime.Goexit.
-			done := make(chan struct{})
-			go func() {
-				defer close(done)
-				defer c.survive("OnTransition callback")
-				callback(t)
-			}()
-			<-done
+		for _, callback := range c.options.callbacks {
+			c.runUserCode("OnTransition callback", func() { callback(t) })
 		}
 	}
+}
+
+// runUserCode runs fn and waits for it. It has a goroutine of its own, so that
+// neither a panic nor runtime.Goexit ends the caller's.
+func (c *Client) runUserCode(what string, fn func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer c.survive(what)
+		fn()
+	}()
+	<-done
 }
 
 // survive is deferred around a user's code. It logs the type of a panic but not
@@ -171,10 +105,13 @@ func (c *Client) log(level slog.Level, message string, args ...any) {
 }
 
 func (c *Client) writeLogs(batch []slog.Record, _ int) {
-	ctx, handler := context.Background(), c.logger.Handler()
-	for _, record := range batch {
-		if handler.Enabled(ctx, record.Level) {
-			_ = handler.Handle(ctx, record) // there is nowhere left to report it
+	ctx, handler := context.Background(), c.options.logger.Handler()
+	c.runUserCode("log handler", func() {
+		defer func() { _ = recover() }() // there is nowhere left to report it
+		for _, record := range batch {
+			if handler.Enabled(ctx, record.Level) {
+				_ = handler.Handle(ctx, record) // nor this
+			}
 		}
-	}
+	})
 }

@@ -3,101 +3,72 @@ package breaker
 import (
 	"errors"
 	"fmt"
-	"regexp"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
 	"github.com/signalbox-dev/signalbox/pkg/core/store"
 )
 
 // Breaker is one traffic light. It is safe for concurrent use.
 //
-// It runs two copies of one state machine. Its own judges this process's calls in
-// their exact order and needs nothing else. The shared one lives in Redis, and
-// is mirrored here. While the shared one is tripped it governs; otherwise, or
-// when Redis falls silent, the own one does. A lock lies on top of both.
-//
-// A call reads only the gate, an immutable summary of all that, and a plain
-// success only adds to an atomic tally. Everything else happens between enter
-// and leave, under one mutex that is never held across I/O or a callback. leave
-// then rebuilds the gate and starts whatever background work has become due, so
-// the code in between only changes facts. One timer wakes the breaker for its
-// next deadline; it has no goroutine.
+// A call reads only the gate, which is immutable, and a plain success only adds to
+// an atomic counter. Every decision is made by a state machine, which is told of
+// events between enter and leave, under one mutex that is never held across I/O or
+// the user's code. leave carries out what the machine then asks for. One timer
+// wakes the breaker for its next deadline; it has no goroutine.
 type Breaker struct {
 	gate atomic.Pointer[gate]
-	// watched is whether the timer will look at the tally without being asked.
-	watched atomic.Bool
-	// late counts the successes of calls that began before a transition.
-	late    atomic.Uint64
-	ignored atomic.Uint64
+	// awake is whether the timer will read the counters without being asked.
+	awake atomic.Bool
+	// tickets numbers the calls that meet a gate which admits only a share of them.
+	tickets atomic.Uint64
+	meters  meters
 
 	client  *Client
 	name    store.Name
 	label   string
 	options options
+	rules   *ruleRunner // nil unless the program has trip rules of its own
+	// fetched is closed by the first reply from Redis, or the first error.
+	fetched     chan struct{}
+	markFetched sync.Once
+
+	mu      sync.Mutex
+	machine *protocol.Machine
+	tally   *tally
 	timer   *time.Timer
-
-	mu     sync.Mutex
-	config *Config // the resource's, or else the options'
-	rules  circuit.Rules
-	hold   circuit.Hold
-	muted  bool // under a Green lock
-
-	own          circuit.State
-	ownTrippedAt circuit.Instant
-	ledger       circuit.Ledger
-	tally        *tally
-	lastFailure  string
-
-	successes, failures     uint64
-	rejected, wouldBeDenied *stripes // made with the first gate that needs them
-
-	timerAt, lookAt circuit.Instant
-	sawCalls        bool // since the last look
-	wide            bool // whether each new tally gets stripes at once
-
-	announcer
-	link
+	timerAt circuit.Instant
+	// replied is closed by the next news from Redis. It is nil unless a probe waits for that.
+	replied chan struct{}
 }
 
-// A rule's name becomes a condition's reason, so it must be a valid one.
-var ruleName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]{0,63}$`)
-
 func newBreaker(c *Client, name store.Name, opts []Option) (*Breaker, error) {
-	b := &Breaker{client: c, name: name, label: name.String(), timerAt: circuit.Never, link: newLink()}
+	b := &Breaker{client: c, name: name, label: name.String(), fetched: make(chan struct{}), timerAt: circuit.Never}
 	for _, opt := range opts {
 		opt(&b.options)
 	}
-	var err error
-	b.options.config, err = b.options.config.Resolve()
-	for _, rule := range b.options.tripRules {
-		if !ruleName.MatchString(rule.name) {
-			err = errors.Join(err, fmt.Errorf("trip rule %.80q needs a name like ErrorBudget: up to 64 letters and digits", rule.name))
-		}
+	fallback, err := b.options.config.core().Resolve()
+	if err = errors.Join(err, checkRules(b.options.tripRules)); err != nil {
+		return nil, fmt.Errorf("breaker: %s: %w", name, err)
 	}
-	if err != nil {
-		return nil, err
+	if len(b.options.tripRules) > 0 {
+		b.rules = newRuleRunner(b)
 	}
-	b.configure(&b.options.config)
-	b.tally, b.wide = newTally(b), len(c.all) < bornWide
-	b.timer = time.AfterFunc(time.Hour, b.tick)
-	b.timer.Stop()
-	b.refresh(c.watch.Now())
+	b.tickets.Store(rand.Uint64())
+	b.machine = protocol.New(protocol.Settings{Identity: &c.identity, Fallback: &fallback, CustomRules: b.rules != nil, Seed: rand.Uint64()}, c.clock.Moment())
 	return b, nil
 }
 
-func (b *Breaker) configure(config *Config) {
-	b.config, b.rules = config, config.Trip.Rules()
-	for _, rule := range b.options.tripRules {
-		b.rules = append(b.rules, circuit.CustomRule(rule.name, func(counts Counts) (met bool) {
-			defer b.client.survive("trip rule")
-			m := b.metadata(b.client.watch.Now())
-			m.Counts = counts
-			return rule.met(m)
-		}))
-	}
+// start gives the breaker its first gate, and sends its first request.
+func (b *Breaker) start(wide bool) {
+	b.tally = newTally(b, 0, wide)
+	b.timer = time.AfterFunc(time.Hour, b.tick)
+	b.timer.Stop()
+	b.leave(b.enter())
 }
 
 // Name returns the breaker's name as "namespace/name".
@@ -106,105 +77,110 @@ func (b *Breaker) Name() string { return b.label }
 // Color returns the color that calls meet now. In Observe mode it is the color
 // that they would meet.
 func (b *Breaker) Color() Color {
-	if color := b.gate.Load().color; color != Red {
+	if color := b.gate.Load().Color; color != Red {
 		return color
 	}
 	b.leave(b.enter()) // the cool-off may have ended a moment before its timer
-	return b.gate.Load().color
+	return b.gate.Load().Color
 }
 
-// enter locks the breaker, enters the tally's new successes in the ledger, and
-// returns the time.
+// AdmittedPercent returns the share of calls that run now, probes aside: 100 in
+// Green, 0 while tripped, and in between while ramping up or shedding.
+func (b *Breaker) AdmittedPercent() int { return circuit.Percent(b.gate.Load().Share) }
+
+// enter locks the breaker, tells the machine of the new successes, and returns the time.
 func (b *Breaker) enter() circuit.Instant {
 	b.mu.Lock()
 	n, newest := b.tally.drain(b.client.pulse)
-	now := b.client.watch.Now()
+	now := b.client.clock.Now()
 	if n > 0 {
-		b.successes += n
-		b.count(Success, int64(n), false, min(newest, now))
+		b.meters.successes += n
+		b.machine.Succeeded(int64(n), min(newest, now))
 	}
 	return now
 }
 
-// leave acts on whatever has changed since enter, and unlocks the breaker.
-func (b *Breaker) leave(now circuit.Instant) {
+// leave carries out the machine's effects, and unlocks the breaker. It returns the
+// gate as it then stood.
+func (b *Breaker) leave(now circuit.Instant) *gate {
+	effects := b.machine.Effects(now)
+	g := b.setGate(&effects.Gate, now)
+	for _, t := range effects.Transitions {
+		b.announce(&t)
+	}
+	for _, n := range effects.Notices {
+		b.client.fleet.notice(b, &n)
+	}
+	if effects.Send != protocol.Nothing {
+		b.client.fleet.lanes[effects.Send].push(b)
+	}
+	var answered <-chan struct{}
+	for _, q := range effects.Questions {
+		if done := b.rules.ask(q, publicMetadata(b.machine.Metadata(now))); q.AboutPod() {
+			answered = done
+		}
+	}
+	b.setTimer(min(effects.WakeAt, g.lastStretchAt()), effects.Idle, now)
+	b.mu.Unlock()
+	if answered != nil {
+		b.rules.wait(answered)
+	}
+	return g
+}
+
+// handle gives the machine news from Redis or from the Client.
+func (b *Breaker) handle(event func(*protocol.Machine, circuit.Instant)) {
+	now := b.enter()
+	event(b.machine, now)
+	b.wakeProbes()
+	b.leave(now)
+}
+
+func (b *Breaker) closed() bool {
+	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.refresh(now)
-	if b.client.fleet != nil && !b.detached {
-		b.startWrite(now)
-		b.startSync(now)
-	}
-	b.arm(now)
+	return b.machine.Closed()
 }
 
-// count enters n calls in this process's counts, and in those that it owes the pool.
-func (b *Breaker) count(outcome Outcome, n int64, slow bool, at circuit.Instant) {
-	var calls Counts
-	if outcome == Success {
-		b.ledger.Succeed(b.config, n, at)
-		calls.Successes = n
-	} else {
-		b.ledger.Fail(b.config, at)
-		calls.Failures, calls.ConsecutiveFailures = 1, 1
-	}
-	if slow {
-		b.ledger.Slow(b.config, at)
-		calls.SlowCalls = 1
-	}
-	b.sawCalls = true
-	b.owe(calls, at)
+// tick runs when the timer fires.
+func (b *Breaker) tick() {
+	b.enter()
+	b.timerAt = circuit.Never
+	now := b.client.clock.Moment()
+	b.machine.Tick(now, b.readMeters())
+	b.leave(now.Watch)
 }
 
-// judgeOwn trips this process by itself if its own calls meet a rule.
-func (b *Breaker) judgeOwn(now circuit.Instant) {
-	if b.muted || b.own.Tripped() {
-		return
-	}
-	counts := b.ledger.Counts(b.config, now)
-	if rule, met := b.rules.Met(counts); met {
-		cause := circuit.Cause{Rule: rule, Counts: counts, LastFailure: b.lastFailure}
-		own, _ := b.own.Trip(b.config, cause, b.client.id, b.moment(now))
-		b.moveOwn(own, now)
+// wake fires the timer after a quiet spell. It takes no lock of the breaker's.
+func (b *Breaker) wake() {
+	if !b.awake.Load() && b.awake.CompareAndSwap(false, true) {
+		b.hurry()
 	}
 }
 
-// moveOwn takes a step of the own state machine.
-func (b *Breaker) moveOwn(own circuit.State, now circuit.Instant) {
-	was := b.own
-	b.own = own
-	if own.Last.Epoch == was.Last.Epoch {
-		return
+// hurry fires the timer now. A setTimer at the same moment may undo that, so it
+// checks afterwards for whatever it must not miss.
+func (b *Breaker) hurry() {
+	if !b.client.clock.IsManual() {
+		b.timer.Reset(0)
 	}
-	b.retireTally()
-	b.step = step{Transition: own.Last}
-	switch {
-	case !own.Tripped():
-		b.ledger.Clear()
-	case !was.Tripped():
-		b.ownTrippedAt = now
-	}
-	b.reportOwnTransition(own.Tripped(), own.Tripped() != was.Tripped(), now)
 }
 
-// forgetCalls drops every count, and the results of the calls under way.
-func (b *Breaker) forgetCalls() {
-	b.retireTally()
-	b.ledger.Clear()
-	b.forgetPool()
-}
-
-// retireTally makes sure that no call already under way is counted.
-func (b *Breaker) retireTally() {
-	b.tally.retire()
-	n, _ := b.tally.drain(b.client.pulse)
-	b.successes += n
-	b.tally = newTally(b)
-}
-
-// moment names now by Redis's clock, once that has been heard.
-func (b *Breaker) moment(now circuit.Instant) circuit.Moment {
-	if remote, ok := b.redisClock.Remote(b.client.watch.Time(now)); ok {
-		return circuit.Moment{Watch: now, Wall: remote.Midpoint().Truncate(time.Millisecond)}
+// setTimer has the timer fire no later than at. An idle breaker is woken by its next call.
+func (b *Breaker) setTimer(at circuit.Instant, idle bool, now circuit.Instant) {
+	if b.client.clock.IsManual() {
+		return // time moves only when the test says so
 	}
-	return circuit.Moment{Watch: now, Wall: b.client.wall().Round(0)}
+	if b.awake.Load() == idle {
+		b.awake.Store(!idle)
+	}
+	if at < b.timerAt { // firing early does no harm
+		b.timerAt = at
+		b.timer.Reset(max(0, min(at.Sub(now), time.Hour)))
+	}
+	// A call may have found the breaker still awake, or had its wake undone just now.
+	if idle && b.tally.unseen() {
+		b.awake.Store(true)
+		b.timer.Reset(0)
+	}
 }

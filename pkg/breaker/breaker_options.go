@@ -49,8 +49,8 @@ func IgnoreErrors(targets ...error) Option {
 
 // WithTripRule adds a trip rule beside the configured ones; status shows its
 // name. It is asked after failed and slow calls, both with this process's counts
-// and with the fleet's. It runs under the breaker's lock, so it must be quick
-// and must not use the breaker. A rule that panics is not met.
+// and with the fleet's. Rules run one at a time and under no lock, and a failed
+// call waits at most 200 ms for them. A rule that panics is not met.
 func WithTripRule(name string, met func(Metadata) bool) Option {
 	return func(o *options) { o.tripRules = append(o.tripRules, tripRule{name, met}) }
 }

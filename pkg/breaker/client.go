@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -15,9 +16,9 @@ import (
 	"github.com/puzpuzpuz/xsync/v4"
 
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
 	"github.com/signalbox-dev/signalbox/pkg/core/stopwatch"
 	"github.com/signalbox-dev/signalbox/pkg/core/store"
-	"github.com/signalbox-dev/signalbox/pkg/core/text"
 )
 
 // MaxBreakers is the most breakers that one Client opens.
@@ -28,8 +29,8 @@ const (
 	fetchWait = time.Second
 	// closeWait is the longest that Close waits for Redis and for callbacks.
 	closeWait = time.Second
-
-	serviceAccountNamespace = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
+	// pollWait is how often it looks whether they are done.
+	pollWait = 200 * time.Microsecond
 )
 
 // ErrClosed is returned when a closed Client is asked to open a new breaker.
@@ -38,10 +39,10 @@ var ErrClosed = errors.New("breaker: the client is closed")
 // Client opens breakers and keeps them in touch with Redis. A process needs one.
 // It is safe for concurrent use.
 type Client struct {
-	clientOptions
-	id    string
-	watch *stopwatch.Watch
-	pulse *pulse
+	options  clientOptions
+	identity protocol.Identity
+	clock    *stopwatch.Watch
+	pulse    *pulse
 
 	// opened maps each spelling of a name to its breaker, once that is fetched.
 	opened *xsync.Map[string, *Breaker]
@@ -58,34 +59,33 @@ type Client struct {
 
 // New returns a Client. It reads SIGNALBOX_REDIS_URL, SIGNALBOX_REDIS_PASSWORD,
 // SIGNALBOX_REDIS_PASSWORD_FILE, SIGNALBOX_REDIS_CA_FILE, SIGNALBOX_KEY_PREFIX,
-// POD_NAMESPACE and NODE_NAME. With no Redis it runs in memory.
+// SIGNALBOX_WORKLOAD, POD_NAMESPACE and NODE_NAME. With no Redis it runs in memory.
 //
 // It fails on a bad setting. It never waits for Redis, or fails because of it.
 func New(opts ...ClientOption) (*Client, error) {
-	o := clientOptions{endpoint: store.EndpointFromEnv(), prefix: os.Getenv(store.EnvKeyPrefix)}
-	for _, opt := range opts {
-		opt(&o)
-	}
 	c := &Client{
-		clientOptions: o,
-		id:            store.NewID(),
-		watch:         stopwatch.Start(),
-		opened:        xsync.NewMap[string, *Breaker](),
-		all:           make(map[store.Name]*Breaker),
+		options: clientOptions{endpoint: store.EndpointFromEnv(), prefix: os.Getenv(store.EnvKeyPrefix)},
+		clock:   stopwatch.Start(),
+		opened:  xsync.NewMap[string, *Breaker](),
+		all:     make(map[store.Name]*Breaker),
 	}
-	c.logger = cmp.Or(c.logger, slog.Default())
-	if c.wall == nil {
-		c.wall = time.Now
+	o := &c.options
+	for _, opt := range opts {
+		opt(o)
 	}
-	if c.rig != nil {
-		c.mountRig()
+	o.logger = cmp.Or(o.logger, slog.Default())
+	if o.wall == nil {
+		o.wall = time.Now
 	}
-	c.pulse = newPulse(c.watch)
+	if o.rig != nil {
+		c.mountRig(o.rig)
+	}
+	c.pulse = newPulse(c.clock)
 	c.logs = newQueue(&c.busy, maxBacklog, c.writeLogs)
 	c.transitions = newQueue(&c.busy, maxBacklog, c.runCallbacks)
 
-	shared := c.redis != nil || c.endpoint.URL != ""
-	err := c.locate(shared)
+	shared := o.redis != nil || o.endpoint.URL != ""
+	err := c.identify(shared)
 	if err == nil && shared {
 		c.fleet, err = joinFleet(c)
 	}
@@ -93,29 +93,6 @@ func New(opts ...ClientOption) (*Client, error) {
 		return nil, fmt.Errorf("breaker: %w", err)
 	}
 	return c, nil
-}
-
-// locate works out the namespace and the node.
-func (c *Client) locate(shared bool) error {
-	if c.namespace = cmp.Or(c.namespace, os.Getenv("POD_NAMESPACE")); c.namespace == "" {
-		mounted, _ := os.ReadFile(serviceAccountNamespace) // absent outside a pod
-		c.namespace = cmp.Or(strings.TrimSpace(string(mounted)), "default")
-	}
-	if !store.ValidNamespace(c.namespace) {
-		return fmt.Errorf("namespace %.80q must be at most 63 lower-case letters, digits or '-'", c.namespace)
-	}
-	if c.node = cmp.Or(c.node, os.Getenv("NODE_NAME")); c.node == "" {
-		host, _ := os.Hostname() // the client's id stands in
-		c.node = cmp.Or(host, c.id)
-		if shared {
-			c.log(slog.LevelWarn, "NODE_NAME is not set, so each pod counts as a node of its own; set it from spec.nodeName", "node", c.node)
-		}
-	}
-	if len(c.node) > circuit.MaxNodeName {
-		return fmt.Errorf("the node's name is %d bytes long, and may be %d", len(c.node), circuit.MaxNodeName)
-	}
-	c.node = text.Clean(c.node, circuit.MaxNodeName)
-	return nil
 }
 
 // Breaker returns the breaker called "name" or "namespace/name". The same name
@@ -136,35 +113,38 @@ func (c *Client) Breaker(ctx context.Context, name string, opts ...Option) (*Bre
 		c.fleet.awaitFetch(ctx, b)
 	}
 	now := b.enter()
-	b.visible = true
+	b.machine.Open()
 	b.leave(now)
 	c.opened.Store(strings.Clone(name), b)
 	return b, nil
 }
 
 func (c *Client) register(spelling string, opts []Option) (*Breaker, error) {
-	name, err := store.ParseName(strings.Clone(spelling), c.namespace)
+	name, err := store.ParseName(strings.Clone(spelling), c.options.namespace)
 	if err != nil {
 		return nil, fmt.Errorf("breaker: %w", err)
 	}
+	if b := c.find(name); b != nil {
+		return b, nil
+	}
+	b, err := newBreaker(c, name, opts)
+	if err != nil {
+		return nil, err
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch b := c.all[name]; {
-	case b != nil:
-		return b, nil
+	switch known := c.all[name]; {
+	case known != nil:
+		return known, nil
 	case c.closed:
 		return nil, ErrClosed
 	case len(c.all) >= MaxBreakers:
 		return nil, fmt.Errorf("breaker: cannot open %s: a client holds at most %d breakers", name, MaxBreakers)
 	}
-	b, err := newBreaker(c, name, opts)
-	if err != nil {
-		return nil, fmt.Errorf("breaker: %s: %w", name, err)
-	}
+	b.start(len(c.all) < bornWide)
 	c.all[name] = b
 	if c.fleet != nil {
 		c.fleet.listener.Add(name)
-		b.reread()
 	}
 	return b, nil
 }
@@ -186,12 +166,10 @@ func (c *Client) find(name store.Name) *Breaker {
 	return c.all[name]
 }
 
-// each runs fn on every breaker, under its lock.
-func (c *Client) each(fn func(b *Breaker, now circuit.Instant)) {
+// each gives an event to every breaker's machine.
+func (c *Client) each(event func(*protocol.Machine, circuit.Instant)) {
 	for _, b := range c.Breakers() {
-		now := b.enter()
-		fn(b, now)
-		b.leave(now)
+		b.handle(event)
 	}
 }
 
@@ -212,9 +190,11 @@ func (c *Client) Close() error {
 		c.busy.wait(ctx)
 		return nil
 	}
-	c.each((*Breaker).sayGoodbye)
-	c.busy.wait(ctx)
-	c.each((*Breaker).detach)
+	c.each((*protocol.Machine).Close)
+	for closing := c.Breakers(); len(closing) > 0 && ctx.Err() == nil; time.Sleep(pollWait) {
+		closing = slices.DeleteFunc(closing, (*Breaker).closed)
+	}
+	c.each((*protocol.Machine).Detach)
 	return c.fleet.close(ctx)
 }
 
@@ -232,6 +212,6 @@ func (w *work) start(fn func()) {
 
 func (w *work) wait(ctx context.Context) {
 	for w.Load() > 0 && ctx.Err() == nil {
-		time.Sleep(200 * time.Microsecond)
+		time.Sleep(pollWait)
 	}
 }

@@ -34,7 +34,8 @@ func Example() {
 }
 
 func ExampleBreaker_Do() {
-	ctx, b := context.Background(), breakertest.NewClient().Open("payments")
+	rules := breaker.Config{Trip: breaker.Trip{ConsecutiveFailures: 5}, Recovery: breaker.Recovery{CoolOff: 5 * time.Second}}
+	ctx, b := context.Background(), breakertest.NewClient().Open("payments", breaker.WithConfig(rules))
 	charge := func(context.Context) error { return errors.New("no answer") }
 	for range 5 {
 		_ = b.Do(ctx, charge)

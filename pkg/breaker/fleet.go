@@ -7,10 +7,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
 	"github.com/signalbox-dev/signalbox/pkg/core/store"
 )
 
-// maxPipeline is how many reports go to Redis in one round trip.
+// maxPipeline is how many requests go to Redis in one round trip.
 const maxPipeline = 500
 
 // fleet is a Client's connection to Redis, and so to the other processes.
@@ -24,9 +26,11 @@ type fleet struct {
 	cancel  context.CancelFunc
 	running work
 
-	// Breakers whose last report failed have a queue of their own, so that one
-	// dead Cluster shard does not hold up the others.
-	reports, retries *queue[*Breaker]
+	// lanes holds the breakers that have a request to send, by urgency. Each lane
+	// sends one pipeline at a time, so it needs one connection however many they are.
+	lanes [protocol.Retry + 1]*queue[*Breaker]
+	// wall is the last reading of the wall clock, or nil.
+	wall atomic.Pointer[protocol.WallReading]
 	// unresponsive spares each new breaker the wait for a Redis that is not answering.
 	unresponsive atomic.Bool
 	// alone and skewed count breakers, so that a fault of them all is logged once.
@@ -35,27 +39,28 @@ type fleet struct {
 
 func joinFleet(c *Client) (*fleet, error) {
 	f := &fleet{client: c}
-	rdb := c.redis
+	rdb := c.options.redis
 	var err error
 	if rdb == nil {
-		if rdb, err = c.endpoint.Connect(); err != nil {
+		if rdb, err = c.options.endpoint.Connect(); err != nil {
 			return nil, err
 		}
 		f.owned = rdb
 	}
-	if f.store, err = store.New(rdb, c.prefix, c.watch); err != nil {
+	if f.store, err = store.New(rdb, c.options.prefix, c.clock); err != nil {
 		if f.owned != nil {
 			_ = f.owned.Close() // it has no connection yet
 		}
 		return nil, err
 	}
 	f.ctx, f.cancel = context.WithCancel(context.Background())
-	f.reports = newQueue(&c.busy, MaxBreakers, f.sync)
-	f.retries = newQueue(&c.busy, MaxBreakers, f.sync)
+	for urgency := range f.lanes {
+		f.lanes[urgency] = newQueue(&c.busy, MaxBreakers, f.send)
+	}
 	f.listener = f.store.ListenAsPod(f.dispatch)
 	f.running.start(func() { f.listener.Run(f.ctx) })
-	if !c.noSkewReport {
-		f.running.start(f.watchWallClock)
+	if !c.options.noSkewReport {
+		f.running.start(func() { c.runUserCode("wall clock", f.readWallClock) })
 	}
 	return f, nil
 }
@@ -85,39 +90,53 @@ func (f *fleet) awaitFetch(ctx context.Context, b *Breaker) {
 	}
 }
 
-// sync makes one exchange with Redis for each breaker.
-func (f *fleet) sync(breakers []*Breaker, _ int) {
+// send makes the next request of each breaker.
+func (f *fleet) send(breakers []*Breaker, _ int) {
 	for batch := range slices.Chunk(breakers, maxPipeline) {
 		exchanges := make([]store.Exchange, len(batch))
 		for i, b := range batch {
-			exchanges[i] = b.draft()
+			now := b.enter()
+			exchanges[i] = store.Exchange{Name: b.name, Request: b.machine.NextRequest(now, b.readMeters())}
+			b.leave(now)
 		}
-		sent := f.client.watch.Now()
-		for i, result := range f.store.Sync(f.ctx, exchanges) {
-			if result.Err == nil {
-				f.unresponsive.Store(false)
-			}
-			batch[i].receive(&exchanges[i], &result, sent)
+		results := f.store.DoAll(f.ctx, exchanges)
+		for i, b := range batch {
+			f.receive(b, &results[i])
 		}
 	}
 }
 
+// receive hands a breaker the result of its request.
+func (f *fleet) receive(b *Breaker, result *store.Result) {
+	if result.Err != nil {
+		fault := protocol.Fault{Cause: store.Describe(result.Err), OneBreaker: store.OneBreaker(result.Err)}
+		b.handle(func(m *protocol.Machine, now circuit.Instant) { m.Failed(now, fault) })
+	} else {
+		f.unresponsive.Store(false)
+		b.handle(func(m *protocol.Machine, now circuit.Instant) {
+			m.ApplyReply(now, &result.Reply)
+			if wall := f.wall.Load(); wall != nil {
+				m.CheckWallClock(now, *wall)
+			}
+		})
+	}
+	b.markFetched.Do(func() { close(b.fetched) })
+}
+
 // dispatch hands a pushed message to its breaker.
-func (f *fleet) dispatch(m store.Message) {
-	if m.Name == (store.Name{}) {
-		for _, b := range f.client.Breakers() {
-			b.reread()
-		}
+func (f *fleet) dispatch(push store.Message) {
+	if push.Name == (store.Name{}) {
+		f.client.each((*protocol.Machine).Refresh)
 		return
 	}
-	b := f.client.find(m.Name)
+	b := f.client.find(push.Name)
 	switch {
 	case b == nil:
-	case m.Kind == store.StateChanged:
-		b.overhear(m.UID, m.Stored)
-	case m.Kind == store.RollCalled:
-		b.answer(m.UID, m.At)
+	case push.Kind == store.StateChanged:
+		b.handle(func(m *protocol.Machine, now circuit.Instant) { m.ApplyPush(now, push.UID, push.Stored) })
+	case push.Kind == store.RollCalled:
+		b.handle(func(m *protocol.Machine, now circuit.Instant) { m.RollCalled(now, push.UID, push.At) })
 	default:
-		b.reread()
+		b.handle((*protocol.Machine).Refresh)
 	}
 }

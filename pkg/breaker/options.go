@@ -19,6 +19,7 @@ type clientOptions struct {
 	prefix       string
 	namespace    string
 	node         string
+	workload     string
 	logger       *slog.Logger
 	wall         func() time.Time
 	noSkewReport bool
@@ -54,6 +55,14 @@ func WithNode(node string) ClientOption {
 	return func(o *clientOptions) { o.node = node }
 }
 
+// WithWorkload names the workload that this process belongs to, so that one bad
+// workload can be told from a bad dependency. The default is SIGNALBOX_WORKLOAD,
+// then the pod's name (POD_NAME, or the host name) without the suffixes that its
+// controller added.
+func WithWorkload(workload string) ClientOption {
+	return func(o *clientOptions) { o.workload = workload }
+}
+
 // WithLogger replaces slog.Default. The Client logs changes, never single calls.
 func WithLogger(logger *slog.Logger) ClientOption {
 	return func(o *clientOptions) { o.logger = logger }
@@ -76,9 +85,4 @@ func WithoutSkewReport() ClientOption {
 // logged. The option may be given more than once.
 func OnTransition(fn func(Transition)) ClientOption {
 	return func(o *clientOptions) { o.callbacks = append(o.callbacks, fn) }
-}
-
-// WithRig is for package breakertest, which alone can make its argument.
-func WithRig(r *rig.Rig) ClientOption {
-	return func(o *clientOptions) { o.rig = r }
 }

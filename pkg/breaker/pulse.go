@@ -34,12 +34,12 @@ type pulse struct {
 	reads  atomic.Uint64
 	readAt atomic.Int64
 	ends   [endsKept]atomic.Int64
-	watch  *stopwatch.Watch
+	clock  *stopwatch.Watch
 	timer  *time.Timer
 }
 
-func newPulse(watch *stopwatch.Watch) *pulse {
-	p := &pulse{watch: watch}
+func newPulse(clock *stopwatch.Watch) *pulse {
+	p := &pulse{clock: clock}
 	p.beat.Store(-1)
 	p.began.Store(int64(circuit.Never))
 	p.ends[2].Store(int64(circuit.Never))
@@ -50,8 +50,8 @@ func newPulse(watch *stopwatch.Watch) *pulse {
 
 // readClock returns the time, and starts the pulse if it is asked too often.
 func (p *pulse) readClock() circuit.Instant {
-	now := p.watch.Now()
-	if p.reads.Add(1)%busyReads == 0 && !p.watch.IsManual() && now.Sub(circuit.Instant(p.readAt.Swap(int64(now)))) < busySpan {
+	now := p.clock.Now()
+	if p.reads.Add(1)%busyReads == 0 && !p.clock.IsManual() && now.Sub(circuit.Instant(p.readAt.Swap(int64(now)))) < busySpan {
 		if last := p.beat.Load(); last < 0 && p.beat.CompareAndSwap(last, 1-last) {
 			p.began.Store(int64(now))
 			p.timer.Reset(beatLength)
@@ -72,7 +72,7 @@ func (p *pulse) advance() {
 		p.began.Store(int64(circuit.Never))
 		p.beat.Store(-beat)
 	}
-	end := int64(p.watch.Now())
+	end := int64(p.clock.Now())
 	p.ends[beat%endsKept].Store(end)
 	if running {
 		p.began.Store(end)
@@ -86,7 +86,7 @@ func (p *pulse) outlasted(start circuit.Instant, limit time.Duration) bool {
 	if limit >= 20*beatLength && int64(start) >= p.began.Load() {
 		return false
 	}
-	return p.watch.Now().Sub(start) > limit
+	return p.clock.Now().Sub(start) > limit
 }
 
 // end returns when a beat ended, or Never. For a long-past beat it returns a

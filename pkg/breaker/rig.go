@@ -3,34 +3,29 @@ package breaker
 import (
 	"context"
 
-	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 	"github.com/signalbox-dev/signalbox/pkg/core/store"
+	"github.com/signalbox-dev/signalbox/pkg/internal/rig"
 )
 
+// Mount implements rig.Mountable.
+func (o *clientOptions) Mount(r *rig.Rig) { o.rig = r }
+
 // mountRig hands the Client's time and colors to breakertest.
-func (c *Client) mountRig() {
-	c.watch = c.rig.Watch
-	c.rig.Settle = func() {
-		c.each(func(*Breaker, circuit.Instant) {})
+func (c *Client) mountRig(r *rig.Rig) {
+	c.clock = r.Clock
+	r.Settle = func() {
+		for _, b := range c.Breakers() {
+			b.tick()
+		}
 		ctx, cancel := context.WithTimeout(context.Background(), closeWait)
 		defer cancel()
 		c.busy.wait(ctx)
 	}
-	c.rig.Force = func(spelling string, color Color) {
-		name, _ := store.ParseName(spelling, c.namespace) // it is an open breaker's
-		c.find(name).force(color)
+	r.Force = func(spelling string, color Color) {
+		name, _ := store.ParseName(spelling, c.options.namespace) // it is an open breaker's
+		b := c.find(name)
+		now := b.enter()
+		b.machine.Force(now, color)
+		b.leave(now)
 	}
-}
-
-func (b *Breaker) force(color Color) {
-	now := b.enter()
-	defer b.leave(now)
-	own, _ := b.own.Reset(store.NewID(), b.client.id, b.moment(now))
-	if color != Green {
-		own, _ = own.Trip(b.config, circuit.Cause{Rule: "Forced"}, b.client.id, b.moment(now))
-	}
-	if color == Yellow {
-		own.RetryAt = now
-	}
-	b.moveOwn(own, now)
 }

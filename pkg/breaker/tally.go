@@ -16,7 +16,20 @@ type stripe struct {
 	n atomic.Uint64
 	// beat and at date the newest success: by the pulse, or by the clock.
 	beat, at atomic.Int64
-	_        [40]byte
+	// started counts the calls that began under a measured gate. The first of them
+	// in each beat is timed, and timedBeat is the last beat that had one.
+	started   atomic.Uint64
+	timedBeat atomic.Int64
+	_         [24]byte
+}
+
+// startInBeat counts the start of a call that need not be timed.
+func (s *stripe) startInBeat(p *pulse) bool {
+	if s.timedBeat.Load() != p.beat.Load() {
+		return false
+	}
+	s.started.Add(1)
+	return true
 }
 
 // addInBeat counts a success if the stripe is already dated by the current beat.
@@ -82,13 +95,59 @@ type tally struct {
 	used atomic.Uint32
 
 	// Under the breaker's lock:
-	stripes *stripes
-	drained uint64
-	settled int64 // the newest beat whose end is in newest
-	newest  circuit.Instant
+	generation uint64
+	wide       bool // whether it gets stripes without earning them
+	stripes    *stripes
+	drained    uint64
+	startsRead uint64
+	settled    int64 // the newest beat whose end is in newest
+	newest     circuit.Instant
 }
 
-func newTally(b *Breaker) *tally { return &tally{breaker: b, stripes: noStripes} }
+func newTally(b *Breaker, generation uint64, wide bool) *tally {
+	return &tally{breaker: b, generation: generation, wide: wide, stripes: noStripes}
+}
+
+// retireTally makes sure that no call already under way is counted.
+func (b *Breaker) retireTally(generation uint64) {
+	old := b.tally
+	old.first.beat.Store(retired)
+	if old.stripes != noStripes {
+		old.stripes.retire()
+	}
+	n, _ := old.drain(b.client.pulse)
+	b.meters.successes += n
+	b.meters.started += old.readStarted()
+	b.tally = newTally(b, generation, old.stripes != noStripes)
+}
+
+func (t *tally) retired() bool { return t.first.beat.Load() == retired }
+
+// countStart counts the start of a timed call. Under the slow-call rule every call is one.
+func (g *gate) countStart() {
+	s := &g.tally.first
+	if g.stripes != noStripes {
+		s = g.stripes.mine()
+		if beat := g.pulse.beat.Load(); beat > 0 && g.slowerThan() == 0 {
+			s.timedBeat.Store(beat)
+		}
+	}
+	s.started.Add(1)
+	g.tally.breaker.wake()
+}
+
+func (t *tally) started() uint64 {
+	n := t.first.started.Load()
+	for i := range t.stripes {
+		n += t.stripes[i].started.Load()
+	}
+	return n
+}
+
+func (t *tally) readStarted() uint64 {
+	t.startsRead = t.started()
+	return t.startsRead
+}
 
 // succeed counts a success. The stripe is dated before it is added to, so
 // whoever sees the count also sees the date.
@@ -104,7 +163,7 @@ func (g *gate) succeed() {
 		t.used.Or(1 << i)
 	}
 	if s.beat.Load() == retired {
-		t.breaker.late.Add(1)
+		t.breaker.meters.late.Add(1)
 		return
 	}
 	if beat := g.pulse.beat.Load(); beat > 0 {
@@ -115,9 +174,7 @@ func (g *gate) succeed() {
 	if s.n.Add(1) == widenAt && s == &t.first {
 		t.breaker.hurry() // so that no call allocates them
 	}
-	if !t.breaker.watched.Load() {
-		t.breaker.wake()
-	}
+	t.breaker.wake()
 }
 
 func raise(v *atomic.Int64, to int64) {
@@ -128,19 +185,15 @@ func raise(v *atomic.Int64, to int64) {
 
 // widen gives a busy tally its stripes. Calls find them in the next gate.
 func (t *tally) widen() {
-	if b := t.breaker; t.stripes == noStripes && (b.wide || t.drained >= widenAt) {
-		t.stripes, b.wide = new(stripes), true
+	if t.stripes == noStripes && (t.wide || t.drained >= widenAt) {
+		t.stripes = new(stripes)
 	}
 }
 
-func (t *tally) retire() {
-	t.first.beat.Store(retired)
-	if t.stripes != noStripes {
-		t.stripes.retire()
-	}
+// unseen reports whether a call has started or succeeded since the machine was last told.
+func (t *tally) unseen() bool {
+	return t.first.n.Load()+t.stripes.sum() != t.drained || t.started() != t.startsRead
 }
-
-func (t *tally) pending() bool { return t.first.n.Load()+t.stripes.sum() != t.drained }
 
 // drain returns the successes since the last drain, and an instant no earlier
 // than the newest of them. That is Never while its beat lasts.

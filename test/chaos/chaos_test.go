@@ -18,7 +18,6 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/lab"
 	"github.com/signalbox-dev/signalbox/internal/lab/kubelab"
 	"github.com/signalbox-dev/signalbox/pkg/breaker"
-	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
 var (
@@ -162,10 +161,10 @@ func TestChaos(t *testing.T) {
 
 func TestTheCheckerCatchesABrokenSwap(t *testing.T) {
 	redis := lab.StartRedis(t)
-	config := breaker.Config{Recovery: breaker.Recovery{CoolOff: coolOff, ProbeTimeout: probeTimeout}}
-	lab.Define(t, lab.OpenStore(t, redis.URL()), dead, circuit.Spec{Config: config})
+	config := breaker.Config{Trip: lab.FiveInARow(0).Trip, Recovery: breaker.Recovery{CoolOff: coolOff, ProbeTimeout: probeTimeout}}
+	lab.Define(t, lab.OpenStore(t, redis.URL()), dead, lab.Spec(config))
 	h := newHistory(t)
-	h.broken = strings.Replace(swapSource(t), "if current ~= expected then", "if false then", 1)
+	h.broken = strings.Replace(swapSource(t), "if token ~= request.token then", "if false then", 1)
 	for _, p := range startFleet(t, redis, h, 12).pods {
 		p.link.Delay(20*time.Millisecond, 0) // so that swaps cross
 	}
@@ -177,10 +176,9 @@ func TestTheCheckerCatchesABrokenSwap(t *testing.T) {
 
 func TestTheCheckerCatchesALeaseGrantedTwice(t *testing.T) {
 	for at, legal := range map[time.Duration]bool{probeTimeout / 2: false, probeTimeout: true} {
-		h := history{swaps: []swap{
-			{expected: "a", token: "b", standing: "b", leases: []uint64{1}, call: 0, done: 1},
-			{expected: "b", token: "c", standing: "c", leases: []uint64{2}, call: at, done: at + 1},
-		}}
+		h := newHistory(t)
+		h.noteLeases([]uint64{1}, nil, 1, 0)
+		h.noteLeases([]uint64{2}, []uint64{1}, 1, at)
 		_, err := h.check()
 		lab.Must(t, lab.Equal(fmt.Sprint("a second lease being legal after ", at), err == nil, legal))
 	}

@@ -2,7 +2,6 @@ package chaos_test
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/anishathalye/porcupine"
 	"github.com/redis/go-redis/v9"
+	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/signalbox-dev/signalbox/internal/lab"
 )
@@ -23,7 +23,6 @@ const drift = 10 * time.Millisecond
 // swap is one compare-and-swap of a breaker's state, as a pod saw it.
 type swap struct {
 	key, expected, token string
-	leases               []uint64
 	// standing is the token in the reply, or "?" if none came.
 	standing   string
 	call, done time.Duration
@@ -32,7 +31,7 @@ type swap struct {
 	unseen bool
 }
 
-// history is a go-redis hook that records the swaps of every pod.
+// history is a go-redis hook that records the swaps and the leases of every pod.
 type history struct {
 	script *redis.Script
 	// broken, if set, is sent in place of the real script.
@@ -41,12 +40,16 @@ type history struct {
 
 	mu    sync.Mutex
 	swaps []swap
+	// asked is when each lease was first asked for, and overbooked the first sign that
+	// one was granted while every slot was taken.
+	asked      map[uint64]time.Duration
+	overbooked error
 	// losses are the spans in which Redis may have lost data.
 	losses [][2]time.Duration
 }
 
 func swapSource(t *testing.T) (source string) {
-	for _, name := range []string{"prelude.lua", "swap.lua"} {
+	for _, name := range []string{"prelude.lua", "view.lua", "swap.lua"} {
 		part, err := os.ReadFile(lab.Path("pkg", "core", "store", "lua", name))
 		lab.Must(t, err)
 		source += string(part)
@@ -55,7 +58,7 @@ func swapSource(t *testing.T) (source string) {
 }
 
 func newHistory(t *testing.T) *history {
-	return &history{script: redis.NewScript(swapSource(t)), began: time.Now()}
+	return &history{script: redis.NewScript(swapSource(t)), began: time.Now(), asked: map[uint64]time.Duration{}}
 }
 
 // lose runs a fault after which Redis may hold an older state, or none.
@@ -69,37 +72,85 @@ func (h *history) lose(fault func()) {
 
 func (*history) DialHook(next redis.DialHook) redis.DialHook { return next }
 
-func (*history) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return next
+func (*history) ProcessHook(next redis.ProcessHook) redis.ProcessHook { return next }
+
+// request and reply are the parts of a script's argument and result that the checks read.
+type (
+	request struct {
+		Token   string   `msgpack:"token"`
+		ID      string   `msgpack:"id"`
+		Expired []uint64 `msgpack:"expired"`
+		Report  struct {
+			Probes struct {
+				Want []uint64 `msgpack:"want"`
+			} `msgpack:"probes"`
+		} `msgpack:"report"`
+	}
+	reply struct {
+		Token  string `msgpack:"token"`
+		Totals []byte `msgpack:"totals"`
+	}
+	totals struct {
+		Leases []struct{} `msgpack:"leases"`
+	}
+)
+
+func decode[T request | reply | totals](packed []byte) (value T) {
+	if err := msgpack.Unmarshal(packed, &value); err != nil {
+		panic(err)
+	}
+	return value
 }
 
-func (h *history) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
-	return func(ctx context.Context, cmd redis.Cmder) error {
-		args := cmd.Args()
-		if !strings.HasPrefix(cmd.Name(), "eval") || args[1] != h.script.Hash() && redis.NewScript(fmt.Sprint(args[1])).Hash() != h.script.Hash() {
-			return next(ctx, cmd)
+func (h *history) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, cmds []redis.Cmder) error {
+		scripts := slices.DeleteFunc(slices.Clone(cmds), func(cmd redis.Cmder) bool { return !strings.HasPrefix(cmd.Name(), "eval") })
+		swaps := make([]bool, len(scripts))
+		for i, cmd := range scripts {
+			args := cmd.Args()
+			swaps[i] = args[1] == h.script.Hash() || redis.NewScript(fmt.Sprint(args[1])).Hash() == h.script.Hash()
+			if swaps[i] && h.broken != "" {
+				args[0], args[1] = "eval", h.broken
+			}
 		}
-		if h.broken != "" {
-			args[0], args[1] = "eval", h.broken
+		call := time.Since(h.began)
+		err := next(ctx, cmds)
+		done := time.Since(h.began)
+		for i, cmd := range scripts {
+			// After the script come the number of keys, five keys, and the request.
+			asked, standing, leases := decode[request](cmd.Args()[8].([]byte)), "?", 0
+			if packed, ok := cmd.(*redis.Cmd).Val().(string); ok {
+				answer := decode[reply]([]byte(packed))
+				standing, leases = answer.Token, len(decode[totals](answer.Totals).Leases)
+			}
+			h.noteLeases(asked.Report.Probes.Want, asked.Expired, leases, call)
+			if swaps[i] {
+				h.mu.Lock()
+				h.swaps = append(h.swaps, swap{key: fmt.Sprint(cmd.Args()[4]), expected: asked.Token, token: asked.ID, standing: standing, call: call, done: done})
+				h.mu.Unlock()
+			}
 		}
-		// After the script come the number of keys, five keys, and swap.lua's arguments.
-		s := swap{key: fmt.Sprint(args[4]), expected: fmt.Sprint(args[9]), token: fmt.Sprint(args[10]), standing: "?", call: time.Since(h.began)}
-		var state struct{ Leases []struct{ ID uint64 } }
-		if err := json.Unmarshal(fmt.Append(nil, args[12]), &state); err != nil {
-			panic(err)
-		}
-		for _, lease := range state.Leases {
-			s.leases = append(s.leases, lease.ID)
-		}
-		err := next(ctx, cmd)
-		if reply, _ := cmd.(*redis.Cmd).Val().([]any); err == nil {
-			s.standing = fmt.Sprint(reply[1])
-		}
-		s.done = time.Since(h.began)
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		h.swaps = append(h.swaps, s)
 		return err
+	}
+}
+
+// noteLeases checks the two ways in which a slot could be given out twice: Redis
+// holding too many leases, and a pod freeing another's before its time.
+func (h *history) noteLeases(wanted, expired []uint64, held int, at time.Duration) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, id := range wanted {
+		if _, known := h.asked[id]; !known {
+			h.asked[id] = at
+		}
+	}
+	if held > concurrentProbes {
+		h.overbooked = fmt.Errorf("Redis held %d leases at %v", held, at)
+	}
+	for _, id := range expired {
+		if asked, known := h.asked[id]; known && at < asked+probeTimeout-drift {
+			h.overbooked = fmt.Errorf("a lease asked for at %v was freed at %v", asked, at)
+		}
 	}
 }
 
@@ -121,7 +172,7 @@ func (h *history) check() (checked int, err error) {
 			stretches[stretch{s.key, n}] = append(stretches[stretch{s.key, n}], s)
 		}
 	}
-	model := h.model()
+	model := register()
 	for name, swaps := range stretches {
 		operations := operationsOf(swaps)
 		if result := porcupine.CheckOperationsTimeout(model, operations, time.Minute); result != porcupine.Ok {
@@ -129,7 +180,7 @@ func (h *history) check() (checked int, err error) {
 		}
 		checked += len(swaps)
 	}
-	return checked, nil
+	return checked, h.overbooked
 }
 
 // operationsOf adds the writes that pods only saw the result of, and settles the
@@ -166,33 +217,15 @@ func operationsOf(swaps []swap) (operations []porcupine.Operation) {
 		}
 		write := swap{token: token, standing: token, done: at, unseen: true}
 		if i := slices.IndexFunc(swaps, func(s swap) bool { return s.token == token }); i >= 0 {
-			write.call, write.leases = swaps[i].call, swaps[i].leases
+			write.call = swaps[i].call
 		}
 		add(write)
 	}
 	return operations
 }
 
-// model is a register that holds the last swap to have taken effect.
-func (h *history) model() porcupine.Model {
-	asked := make(map[uint64]time.Duration) // when each lease was first asked for
-	grantedBy := make(map[uint64]string)
-	for _, s := range slices.Backward(h.swaps) {
-		for _, id := range s.leases {
-			if asked[id] = s.call; s.standing == s.token || s.standing == "?" {
-				grantedBy[id] = s.token
-			}
-		}
-	}
-	overbooks := func(held, s *swap) bool {
-		taken := 0
-		for _, id := range held.leases {
-			if s.done < asked[id]+probeTimeout-drift {
-				taken++
-			}
-		}
-		return taken >= concurrentProbes && slices.ContainsFunc(s.leases, func(id uint64) bool { return grantedBy[id] == s.token })
-	}
+// register holds the last swap to have taken effect.
+func register() porcupine.Model {
 	return porcupine.Model{
 		Init:  func() any { return swap{token: "?"} },
 		Equal: func(a, b any) bool { return a.(swap).token == b.(swap).token },
@@ -202,7 +235,7 @@ func (h *history) model() porcupine.Model {
 			case s.unseen:
 				return true, s
 			case s.standing == s.token:
-				return held.token == s.expected && !overbooks(&held, &s), s
+				return held.token == s.expected, s
 			}
 			return held.token == s.standing && held.token != s.expected, held
 		},

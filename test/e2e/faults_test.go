@@ -16,7 +16,6 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/lab/kubelab"
 	"github.com/signalbox-dev/signalbox/internal/lab/proxy"
 	"github.com/signalbox-dev/signalbox/pkg/breaker"
-	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
 // awaitRejecting waits until a new pod, which knows only what Redis holds, rejects.
@@ -211,7 +210,7 @@ func TestAThousandDeletedBreakersLeaveOnlyKeysThatExpire(t *testing.T) {
 	var breakers []*breaker.Breaker
 	for i := range 1000 {
 		name := fmt.Sprint("pay-", i)
-		lab.Define(t, redis, name, circuit.Spec{Config: breaker.Config{Trip: breaker.Trip{ConsecutiveFailures: 1}, Recovery: breaker.Recovery{CoolOff: time.Hour}}})
+		lab.Define(t, redis, name, lab.Spec(breaker.Config{Trip: breaker.Trip{ConsecutiveFailures: 1}, Recovery: breaker.Recovery{CoolOff: time.Hour}}))
 		b, err := late.Client.Breaker(t.Context(), name)
 		lab.Must(t, err)
 		permit, err := b.Allow(t.Context())

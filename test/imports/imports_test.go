@@ -105,9 +105,10 @@ func TestSmallPackagesImportOnlyWhatTheyNeed(t *testing.T) {
 }
 
 func TestPurePackagesDoNoIOAndReadNoClock(t *testing.T) {
-	allowed := []string{"cmp", "errors", "fmt", "maps", "math", "slices", "strconv", "strings", "sync", "time"}
-	impure := regexp.MustCompile(`^(time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker|Local|LoadLocation)|fmt\.(Print|Fprint|Scan|Fscan).*)$`)
-	for _, dir := range []string{"pkg/core/circuit", "pkg/skew"} {
+	allowed := []string{"cmp", "errors", "fmt", "maps", "math", "slices", "strconv", "strings", "sync", "time", "math/rand/v2",
+		module + "pkg/core/circuit", module + "pkg/skew"}
+	impure := regexp.MustCompile(`^(time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker|Local|LoadLocation)|rand\.(N|Int|Uint|Float|Perm|Shuffle|Exp|Norm).*|fmt\.(Print|Fprint|Scan|Fscan).*)$`)
+	for _, dir := range []string{"pkg/core/circuit", "pkg/core/protocol", "pkg/skew"} {
 		pkg, files := read(t, dir), token.NewFileSet()
 		for _, name := range pkg.GoFiles {
 			file, err := parser.ParseFile(files, filepath.Join(pkg.Dir, name), nil, parser.SkipObjectResolution)
@@ -140,7 +141,7 @@ func TestPurePackagesDoNoIOAndReadNoClock(t *testing.T) {
 // below its own. The rest, such as programs and the lab, lie on top of all these.
 var layers = [][]string{
 	{"pkg/core", "pkg/core/circuit", "pkg/core/text", "internal/version", "pkg/skew"},
-	{"pkg/core/stopwatch"},
+	{"pkg/core/protocol", "pkg/core/stopwatch"},
 	{"pkg/internal/rig", "pkg/internal/answer", "pkg/core/store"},
 	{"pkg/breaker"},
 	{"pkg/breaker/breakergrpc", "pkg/breaker/breakerhttp", "pkg/breaker/breakerprom", "pkg/breaker/breakertest"},

@@ -106,7 +106,7 @@ func TestCloseFreesItsLeaseAndLeavesNoGoroutine(t *testing.T) {
 	running := a.Lease()
 	lab.Must(t, a.Client.Close())
 	goleak.VerifyNone(t, before)
-	want(t, "leases", len(f.State().Leases), 0)
+	want(t, "leases", len(f.State().Probes.Leases), 0)
 	f.AwaitClients(0)
 
 	// The breaker goes on, alone.

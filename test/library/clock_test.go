@@ -180,7 +180,7 @@ func TestALockEndsByTheStopwatch(t *testing.T) {
 	f := newFleetOn(t, redis, twoSeconds())
 	a := f.pod("node-a", breaker.WithWallClock(func() time.Time { return time.Now().Add(time.Hour) }))
 	began := time.Now()
-	f.lock(&breaker.Lock{Color: breaker.Red, Until: began.Add(3 * time.Second)})
+	f.lock(&circuit.Lock{Color: breaker.Red, Until: began.Add(3 * time.Second)})
 	lab.Eventually(t, a.Rejects)
 	setClock(time.Hour)
 	f.Edit(func(s *circuit.Spec) { s.Lock.Reason = "edited" })

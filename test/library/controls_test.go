@@ -10,7 +10,7 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
-func (f *fleet) lock(lock *breaker.Lock) {
+func (f *fleet) lock(lock *circuit.Lock) {
 	f.Edit(func(s *circuit.Spec) { s.Lock = lock })
 }
 
@@ -19,7 +19,7 @@ func TestARedLockRejectsUntilItsEnd(t *testing.T) {
 	f := newFleet(t, threeInARow(forever))
 	a := f.pod("node-a")
 	until := time.Now().Add(3 * time.Second)
-	f.lock(&breaker.Lock{Color: breaker.Red, Reason: "up\x1b[2Jgrade", Until: until})
+	f.lock(&circuit.Lock{Color: breaker.Red, Reason: "up\x1b[2Jgrade", Until: until})
 	lab.Eventually(t, a.Rejects)
 	var open *breaker.OpenError
 	if _, err := a.Allow(t.Context()); !errors.As(err, &open) || open.Cause != breaker.CauseLocked || open.Reason != "up\uFFFD[2Jgrade" {
@@ -41,7 +41,7 @@ func TestCallsUnderAGreenLockMoveNothing(t *testing.T) {
 			lab.Eventually(t, func() error { return lab.Equal("locked", p.Metadata().Lock != nil, want) })
 		}
 	}
-	f.lock(&breaker.Lock{Color: breaker.Green})
+	f.lock(&circuit.Lock{Color: breaker.Green})
 	locked(true)
 	a.Fail(50)
 	b.Fail(50)
@@ -55,7 +55,7 @@ func TestCallsUnderAGreenLockMoveNothing(t *testing.T) {
 	// The lock lies on top of a trip, which is still there afterwards.
 	b.Fail(1)
 	f.awaitTrips(1, a, b)
-	f.lock(&breaker.Lock{Color: breaker.Green})
+	f.lock(&circuit.Lock{Color: breaker.Green})
 	locked(true)
 	a.Succeed(50)
 	f.lock(nil)
@@ -71,9 +71,10 @@ func TestObserveModeRejectsOnlyUnderARedLock(t *testing.T) {
 	f.trip(a)
 	a.Succeed(10)
 	a.Fail(10)
-	want(t, "stats", a.Stats(), breaker.Stats{Failures: 3, WouldReject: 20, Color: breaker.Red, Shared: true})
-	want(t, "counted calls", a.Metadata().Calls(), 0)
-	f.lock(&breaker.Lock{Color: breaker.Red})
+	want(t, "stats", a.Stats(), breaker.Stats{Successes: 10, Failures: 13, WouldReject: 20, Color: breaker.Red, Shared: true})
+	want(t, "calls in the window", a.Metadata().Calls(), 20)
+	want(t, "the color", a.Color(), breaker.Red)
+	f.lock(&circuit.Lock{Color: breaker.Red})
 	lab.Eventually(t, a.Rejects)
 }
 
@@ -104,7 +105,7 @@ func TestAResourceOverridesCodeForAsLongAsItExists(t *testing.T) {
 	f := newFleetOn(t, redis, threeInARow(forever))
 	f.AwaitClients(1)
 	f.trip(a)
-	f.lock(&breaker.Lock{Color: breaker.Red})
+	f.lock(&circuit.Lock{Color: breaker.Red})
 	f.Delete()
 	lab.Eventually(t, lab.All(breaker.Green, a))
 	lab.Eventually(t, lab.Sharing(false, a))
@@ -133,7 +134,7 @@ func TestNamespacesAreApart(t *testing.T) {
 		return lab.StartPod(t, lab.PodSpec{URL: redis.URL(), Node: "node-a", Breaker: name})
 	}
 	for _, name := range []string{"ns1/pay", "ns2/pay"} {
-		lab.Define(t, lab.OpenStore(t, redis.URL()), name, circuit.Spec{Config: threeInARow(forever)})
+		lab.Define(t, lab.OpenStore(t, redis.URL()), name, lab.Spec(threeInARow(forever)))
 	}
 	failing, same, other := pod("ns1/pay"), pod("ns1/pay"), pod("ns2/pay")
 	failing.Fail(3)

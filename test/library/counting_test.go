@@ -31,9 +31,9 @@ func TestTripsOnTheVeryCallThatMeetsARule(t *testing.T) {
 		brink func(*lab.Pod)
 		rule  string
 	}{
-		"nine in ten fail, by default": {breaker.Trip{}, func(p *lab.Pod) { p.Succeed(1); p.Fail(4) }, "ConsecutiveFailures"},
-		"nine in ten fail, by count":   {breaker.Trip{Failures: 10}, func(p *lab.Pod) { p.Fail(9); p.Succeed(1) }, "Failures"},
-		"every other fails, by default": {breaker.Trip{}, func(p *lab.Pod) {
+		"nine in ten fail, by streak": {lab.FiveInARow(0).Trip, func(p *lab.Pod) { p.Succeed(1); p.Fail(4) }, "ConsecutiveFailures"},
+		"nine in ten fail, by count":  {breaker.Trip{Failures: 10}, func(p *lab.Pod) { p.Fail(9); p.Succeed(1) }, "Failures"},
+		"every other fails, by rate": {lab.FiveInARow(0).Trip, func(p *lab.Pod) {
 			for range 9 {
 				p.Succeed(1)
 				p.Fail(1)
@@ -211,7 +211,7 @@ func TestCountsFromBeforeARecoveryAreGone(t *testing.T) {
 
 func TestSlowCalls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := inMemory(t, breaker.Config{Trip: breaker.Trip{SlowCallRate: breaker.SlowCallRate{Percent: 50, SlowerThan: time.Second, MinimumCalls: 4}}})
+		p := inMemory(t, breaker.Config{Trip: breaker.Trip{SlowCallRate: breaker.SlowCallRate{Percent: 50, SlowerThan: time.Second, MinimumCalls: 4}}, Recovery: lab.FiveInARow(0).Recovery})
 		call := func(d time.Duration) {
 			lab.Must(t, p.Do(t.Context(), func(context.Context) error { time.Sleep(d); return nil }))
 		}
@@ -242,7 +242,7 @@ func TestSlowCallsArePooled(t *testing.T) {
 		lab.Must(t, p.Do(t.Context(), func(context.Context) error { time.Sleep(5 * time.Millisecond); return nil }))
 	}
 	lab.Eventually(t, lab.All(breaker.Red, pods...))
-	want(t, "the cause", f.State().LastTrip.Cause, circuit.Cause{Rule: "SlowCallRate", Counts: breaker.Counts{Successes: 3, SlowCalls: 3}})
+	want(t, "the cause", f.State().LastTrip.Cause, circuit.Cause{Rule: "SlowCallRate", Counts: circuit.Counts{Successes: 3, SlowCalls: 3}})
 }
 
 func TestAProgramsOwnRuleSeesPooledCounts(t *testing.T) {
@@ -266,7 +266,7 @@ func TestAnEditKeepsCountsAndState(t *testing.T) {
 	// The lock's reason is only there to show that an edit has arrived.
 	edit := func(change func(*circuit.Spec)) {
 		f.Edit(change)
-		f.Edit(func(s *circuit.Spec) { s.Lock = &breaker.Lock{Color: breaker.Red} })
+		f.Edit(func(s *circuit.Spec) { s.Lock = &circuit.Lock{Color: breaker.Red} })
 		for _, p := range []*lab.Pod{a, b} {
 			lab.Eventually(t, func() error { return lab.Equal("locked", p.Metadata().Lock != nil, true) })
 		}
@@ -323,9 +323,9 @@ func TestBatchingCausesNoTrip(t *testing.T) {
 		"a steady 30 at 20%":        {30, 100, 40 * time.Millisecond, 0.2},
 	} {
 		t.Run(name, func(t *testing.T) {
-			config := breaker.Config{}
+			config := lab.FiveInARow(0)
 			if tc.rate > 0.1 { // chance alone could meet the rate rule here
-				config.Trip.ConsecutiveFailures = 5
+				config.Trip.FailureRate = breaker.FailureRate{}
 			}
 			f := newFleet(t, config)
 			pods := f.pods(tc.pods)

@@ -178,7 +178,7 @@ func TestRedComesBackAfterAFailoverToALaggingReplica(t *testing.T) {
 	replica := f.redis.StartReplica()
 	replica.Do("REPLICAOF", "NO", "ONE")
 	f.trip(a)
-	f.lock(&breaker.Lock{Color: breaker.Red, Reason: "newer than the replica"})
+	f.lock(&circuit.Lock{Color: breaker.Red, Reason: "newer than the replica"})
 	lab.Eventually(t, func() error { return lab.Equal("locked", a.Metadata().Lock != nil, true) })
 
 	link.Redirect(replica.Addr)
@@ -227,7 +227,7 @@ func TestAResendDoublesNothing(t *testing.T) {
 	a.Fail(1)
 	f.awaitTrips(1, a)
 	a.Probe(nil)
-	lab.Eventually(t, func() error { return lab.Equal("good probes", f.State().ProbeSuccesses, 1) })
+	lab.Eventually(t, func() error { return lab.Equal("good probes", f.State().Probes.Successes, 1) })
 	lab.Consistently(t, 300*time.Millisecond, lab.All(breaker.Yellow, a))
 	want(t, "transitions recorded", len(f.Log()), 1)
 }
@@ -253,7 +253,7 @@ func TestOldCountsAreNotDumpedIntoThePresent(t *testing.T) {
 }
 
 func TestRedisMemoryDoesNotGrowWithCalls(t *testing.T) {
-	f := newFleet(t, breaker.Config{Window: time.Hour})
+	f := newFleet(t, breaker.Config{Window: time.Hour, Trip: breaker.Trip{Failures: 1}})
 	a := f.pod("node-a")
 	a.Succeed(1000)
 	f.AwaitCalls(1000, 0)
@@ -275,15 +275,15 @@ func TestBadDataAffectsOnlyItsOwnBreaker(t *testing.T) {
 		"a config that is not JSON": {[]any{"HSET", keyBase + "config", "body", "{"}, "unreadable data in Redis: config"},
 		"a config out of range":     {[]any{"HSET", keyBase + "config", "body", `{"format":1,"window":-1}`}, "window is -1ns"},
 		"a huge state":              {[]any{"HSET", keyBase + "state", "body", strings.Repeat(" ", 10<<20)}, "state: it is over 32768 bytes"},
-		"a newer state":             {[]any{"HSET", keyBase + "state", "body", `{"format":2,"last":7}`}, "newer format"},
+		"a newer state":             {[]any{"HSET", keyBase + "state", "body", `{"format":3,"last":7}`}, "newer format"},
 		"a key of another type":     {[]any{"SET", keyBase + "pool", "x"}, "wrong type"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := newFleet(t, threeInARow(forever))
-			other := lab.Define(t, lab.OpenStore(t, f.redis.URL()), "other", circuit.Spec{Config: threeInARow(forever)})
+			other := lab.Define(t, lab.OpenStore(t, f.redis.URL()), "other", lab.Spec(threeInARow(forever)))
 			f.redis.Do(tc.command...)
-			a := f.launch(lab.PodSpec{Node: "node-a"})
+			a := f.launch(lab.PodSpec{Node: "node-a", Options: []breaker.Option{breaker.WithConfig(lab.FiveInARow(0))}})
 			_, err := a.Client.Breaker(t.Context(), "other")
 			lab.Must(t, err)
 			other.AwaitClients(1)

@@ -10,7 +10,6 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/lab"
 	"github.com/signalbox-dev/signalbox/internal/lab/proxy"
 	"github.com/signalbox-dev/signalbox/pkg/breaker"
-	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
 func TestMain(m *testing.M) {
@@ -49,7 +48,7 @@ func newFleet(t *testing.T, config breaker.Config) *fleet {
 
 func newFleetOn(t *testing.T, redis *lab.Redis, config breaker.Config) *fleet {
 	t.Helper()
-	return &fleet{Resource: lab.Define(t, lab.OpenStore(t, redis.URL()), "payments", circuit.Spec{Config: config}), t: t, redis: redis}
+	return &fleet{Resource: lab.Define(t, lab.OpenStore(t, redis.URL()), "payments", lab.Spec(config)), t: t, redis: redis}
 }
 
 // start starts a pod, and waits until it is attached.

@@ -12,7 +12,7 @@ import (
 // brokenNode has two pods of one node go Red by themselves, beside three healthy nodes.
 func brokenNode(t *testing.T, coolOff time.Duration) (f *fleet, broken, healthy []*lab.Pod) {
 	t.Helper()
-	f = newFleet(t, breaker.Config{Recovery: breaker.Recovery{CoolOff: coolOff}})
+	f = newFleet(t, lab.FiveInARow(coolOff))
 	healthy = f.pods(3)
 	broken = []*lab.Pod{f.pod("broken"), f.pod("broken")}
 	for _, p := range healthy {
@@ -60,7 +60,7 @@ func TestIsolatedPodsProbeByThemselves(t *testing.T) {
 
 func TestAFleetOnOneNodeTrips(t *testing.T) {
 	t.Parallel()
-	f := newFleet(t, breaker.Config{Recovery: breaker.Recovery{CoolOff: forever}})
+	f := newFleet(t, lab.FiveInARow(forever))
 	a, b, c := f.pod("node-a"), f.pod("node-a"), f.pod("node-a")
 	a.Fail(3)
 	b.Fail(2)
@@ -69,7 +69,7 @@ func TestAFleetOnOneNodeTrips(t *testing.T) {
 
 func TestNodesThatAllGoRedAtOnceTripTheFleet(t *testing.T) {
 	t.Parallel()
-	f := newFleet(t, breaker.Config{Recovery: breaker.Recovery{CoolOff: forever}})
+	f := newFleet(t, lab.FiveInARow(forever))
 	pods := f.pods(4)
 	for _, p := range pods {
 		p.Succeed(1)

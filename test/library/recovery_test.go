@@ -35,9 +35,9 @@ func TestAgeingNeverEndsRed(t *testing.T) {
 	lab.Consistently(t, 2500*time.Millisecond, lab.All(breaker.Red, a, b, alone))
 }
 
-func TestTheDefaultCoolOffDoublesToAMinute(t *testing.T) {
+func TestACoolOffDoublesToItsMaximum(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := inMemory(t, breaker.Config{})
+		p := inMemory(t, lab.FiveInARow(0))
 		p.Fail(5)
 		for _, seconds := range []int{5, 10, 20, 40, 60, 60} {
 			coolOff := time.Duration(seconds) * time.Second

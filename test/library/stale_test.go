@@ -33,7 +33,7 @@ func TestALateLeaseThatNoCallTakesIsGivenBack(t *testing.T) {
 	link.Delay(0, 700*time.Millisecond)
 	lab.Eventually(t, lab.All(breaker.Yellow, a))
 	lab.Must(t, a.Rejects())
-	lab.Eventually(t, func() error { return lab.Equal("leases", len(f.State().Leases), 1) })
+	lab.Eventually(t, func() error { return lab.Equal("leases", len(f.State().Probes.Leases), 1) })
 	f.pod("node-b").Probe(nil)
 }
 
@@ -49,7 +49,7 @@ func TestAProbeFromBeforeAnOutageDoesNotEndALaterRed(t *testing.T) {
 	a.Probe(lab.ErrDown) // alone, and so seconds later
 
 	link.Heal()
-	lab.Eventually(t, func() error { return lab.Equal("leases", len(f.State().Leases), 0) })
+	lab.Eventually(t, func() error { return lab.Equal("leases", len(f.State().Probes.Leases), 0) })
 	want(t, "tripped in Redis", f.State().Tripped(), true)
 	want(t, "being Green", a.Color() == breaker.Green, false)
 }
@@ -142,7 +142,7 @@ func TestAPodWithNoConfigTakesUpARedThatIsPutBackLater(t *testing.T) {
 
 func TestAnIsolatedPodThatHasGoneIdleIsNoFailingNode(t *testing.T) {
 	t.Parallel()
-	f := newFleet(t, breaker.Config{Window: time.Second, Recovery: breaker.Recovery{CoolOff: 100 * time.Millisecond}})
+	f := newFleet(t, breaker.Config{Window: time.Second, Trip: lab.FiveInARow(0).Trip, Recovery: breaker.Recovery{CoolOff: 100 * time.Millisecond}})
 	idle, bad, healthy := f.pod("node-a"), f.pod("node-b"), f.pod("node-c")
 	healthy.Succeed(1)
 	idle.Fail(5)

@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -9,9 +10,9 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/lab"
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
 	"github.com/signalbox-dev/signalbox/pkg/core/stopwatch"
 	"github.com/signalbox-dev/signalbox/pkg/core/store"
-	"github.com/signalbox-dev/signalbox/pkg/skew"
 )
 
 const keyBase = "signalbox:v1:{shop/pay}:"
@@ -23,9 +24,9 @@ type bench struct {
 	*store.Store
 	t      *testing.T
 	redis  *lab.Redis
-	watch  *stopwatch.Watch
+	clock  *stopwatch.Watch
 	spec   circuit.Spec
-	mirror store.Mirror
+	mirror protocol.Mirror
 	seq    uint32
 }
 
@@ -34,14 +35,14 @@ func onEveryServer(t *testing.T, test func(*testing.T, *bench)) {
 	t.Parallel()
 	for _, server := range lab.Servers {
 		t.Run(server, func(t *testing.T) {
-			b := &bench{t: t, redis: lab.StartServer(t, server, nil), watch: stopwatch.Start()}
+			b := &bench{t: t, redis: lab.StartServer(t, server, nil), clock: stopwatch.Start()}
 			var err error
-			b.Store, err = store.New(b.redis.Admin, "", b.watch)
+			b.Store, err = store.New(b.redis.Admin, "", b.clock)
 			lab.Must(t, err)
 			b.spec, err = circuit.Spec{}.Resolve()
 			lab.Must(t, err)
 			lab.Must(t, b.apply("uid-1", 2, 5))
-			b.mirror.Hear(b.roster().Stored, "")
+			b.mirror.ApplyReply(b.fleet().Stored, "")
 			test(t, b)
 		})
 	}
@@ -54,136 +55,127 @@ func want[V comparable](t *testing.T, what string, got, wanted V) {
 
 func (b *bench) apply(uid string, generation, term int64) error {
 	first := circuit.State{Last: circuit.Transition{Epoch: 7, Kind: circuit.Created}}
-	return b.Apply(b.t.Context(), name, store.Config{UID: uid, Generation: generation, Term: term, Spec: &b.spec}, &first)
+	return b.Apply(b.t.Context(), name, protocol.Config{UID: uid, Generation: generation, Term: term, Spec: &b.spec}, &first)
 }
 
-func (b *bench) query() store.Query { return store.Query{Name: name, UID: "uid-1", Span: time.Minute} }
+func (b *bench) try(r protocol.Request) (protocol.Reply, error) {
+	r.UID, r.Span, r.Token, r.Epoch = "uid-1", time.Minute, b.mirror.Token, cmp.Or(r.Epoch, 7)
+	return b.Do(b.t.Context(), name, &r)
+}
 
-func (b *bench) roster() store.Roster {
+func (b *bench) do(r protocol.Request) protocol.Reply {
 	b.t.Helper()
-	roster, err := b.Roster(b.t.Context(), b.query(), time.Time{})
+	reply, err := b.try(r)
 	lab.Must(b.t, err)
-	return roster
+	return reply
 }
 
-// draft returns a report of some successes and then some failures.
-func (b *bench) draft(client string, successes, failures int64) *store.Report {
-	var ledger circuit.Ledger
-	now := b.watch.Now()
+func (b *bench) fleet() protocol.Reply { return b.do(protocol.Request{Op: protocol.OpReadFleet}) }
+
+func (b *bench) callRoll() protocol.Reply {
+	return b.do(protocol.Request{Op: protocol.OpStartRollCall, ID: store.NewID()})
+}
+
+// draft returns a report of a window with some successes and then some failures.
+func (b *bench) draft(client string, successes, failures int64) protocol.Request {
+	var window circuit.Window
+	now := circuit.Instant(time.Now().UnixMicro() * 1000)
 	if successes > 0 {
-		ledger.Succeed(&b.spec.Config, successes, now)
+		window.Succeed(&b.spec.Config, successes, now)
 	}
 	for range failures {
-		ledger.Fail(&b.spec.Config, now)
+		window.Fail(&b.spec.Config, now)
 	}
-	account := ledger.Account(&b.spec.Config, now)
-	account.Node, account.AsOf = "node of "+client, now
 	b.seq++
-	return &store.Report{
-		Client: client, Seq: b.seq, Record: store.Record{Epoch: 7, Account: account},
-		Redis: skew.Interval{Earliest: time.Now(), Latest: time.Now()}, Fresh: account.Counts, LastFailure: "timeout",
+	report := &protocol.Report{Seq: b.seq, NewBad: failures > 0, NewFailures: failures}
+	report.Snapshot.Snapshot, report.Node = window.Snapshot(&b.spec.Config, now), "node of "+client
+	if report.LastCall = max(report.LastSuccess, report.LastBad); failures > 0 {
+		report.LastFailure = protocol.Failure{At: now, Class: "timeout"}
 	}
+	return protocol.Request{Client: client, Report: report}
 }
 
-func (b *bench) send(report *store.Report) store.View {
-	b.t.Helper()
-	result := b.Sync(b.t.Context(), []store.Exchange{{Query: b.query(), Report: report}})[0]
-	lab.Must(b.t, result.Err)
-	return result.View
+func (b *bench) trip(author string, term int64) (protocol.Reply, error) {
+	next, _ := b.mirror.State.Trip(&b.spec.Config, circuit.Cause{Rule: "Failures", RetryAfter: time.Minute}, author, b.clock.Moment())
+	swap := b.mirror.Transition(next)
+	swap.Term = term
+	return b.try(protocol.Request{Op: protocol.OpSwap, ID: store.NewID(), Swap: swap})
 }
 
-func (b *bench) trip(author string, term int64) (store.Stored, error) {
-	next, _ := b.mirror.State.Trip(&b.spec.Config, circuit.Cause{Rule: "Failures"}, author, circuit.Moment{Watch: b.watch.Now(), Wall: time.Now()})
-	return b.Swap(b.t.Context(), store.Swap{Name: name, UID: "uid-1", From: b.mirror, To: next, Term: term})
-}
-
-func TestReportsAddUpOnce(t *testing.T) {
+func TestTotalsAreTheSumOfTheLastSnapshots(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, b *bench) {
 		first := b.draft("a", 10, 2)
-		b.send(first)
-		b.send(b.draft("b", 0, 1))
-		view := b.send(first)
-		want(t, "a resend being accepted", view.Accepted, true)
-		want(t, "the pool", view.Pool.Counts, circuit.Counts{Successes: 10, Failures: 3, ConsecutiveFailures: 3})
-		want(t, "the last failure", view.Pool.LastFailure, "timeout")
-		want(t, "many nodes", view.Pool.ManyNodes, true)
-		want(t, "the streak after a success", b.send(b.draft("c", 1, 0)).Pool.ConsecutiveFailures, 0)
-		for range 100 {
-			view = b.send(b.draft("b", 0, 1))
+		b.do(first)
+		b.do(b.draft("b", 0, 1))
+		reply := b.do(first)
+		want(t, "a resend being accepted", reply.Accepted, true)
+		want(t, "the totals", reply.Totals.Pooled(), circuit.Counts{Successes: 10, Failures: 3, ConsecutiveFailures: 3})
+		want(t, "the last failure", reply.Totals.LastFailure.Class, "timeout")
+		want(t, "many nodes", reply.Totals.ManyNodes, true)
+		reply = b.do(b.draft("a", 4, 0))
+		want(t, "the totals after a success", reply.Totals.Pooled(), circuit.Counts{Successes: 4, Failures: 1})
+		for i := range 100 {
+			reply = b.do(b.draft(fmt.Sprint("pod-", i), 0, 1))
 		}
-		want(t, "a long streak", view.Pool.ConsecutiveFailures, 100)
+		want(t, "a long streak", reply.Totals.Pooled().ConsecutiveFailures >= 100, true)
 	})
 }
 
-func TestReportsThatCannotBePlacedAreRefused(t *testing.T) {
+func TestReportsThatCannotBePlacedAddNothing(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, b *bench) {
-		for why, spoil := range map[string]func(*store.Report){
-			"another epoch":   func(r *store.Report) { r.Epoch = 6 },
-			"held up":         func(r *store.Report) { r.Redis.Earliest = r.Redis.Earliest.Add(-3 * time.Second) },
-			"from the future": func(r *store.Report) { r.Redis.Earliest = r.Redis.Earliest.Add(time.Hour) },
+		for why, spoil := range map[string]func(*protocol.Request){
+			"another epoch":   func(r *protocol.Request) { r.Epoch = 6 },
+			"held up":         func(r *protocol.Request) { r.Report.AsOf = r.Report.AsOf.Add(-3 * time.Second) },
+			"from the future": func(r *protocol.Request) { r.Report.AsOf = r.Report.AsOf.Add(time.Hour) },
 		} {
 			report := b.draft("a", 0, 1)
-			spoil(report)
-			view := b.send(report)
-			want(t, why+": accepted", view.Accepted, false)
-			want(t, why+": failures", view.Pool.Failures, 0)
+			spoil(&report)
+			reply := b.do(report)
+			want(t, why+": accepted", reply.Accepted, why == "another epoch")
+			want(t, why+": failures", reply.Totals.Failures, 0)
 		}
-	})
-}
-
-func TestCallsThatGrewOldOnTheirWayStayOutOfThePool(t *testing.T) {
-	onEveryServer(t, func(t *testing.T, b *bench) {
-		report := b.draft("a", 0, 9)
-		report.FreshAge = 2500 * time.Millisecond
-		report.Redis.Earliest, report.Redis.Latest = report.Redis.Earliest.Add(-time.Second), report.Redis.Earliest.Add(-time.Second)
-		view := b.send(report)
-		want(t, "accepted", view.Accepted, true)
-		want(t, "the pool", view.Pool.Counts, circuit.Counts{})
 	})
 }
 
 func TestARollCall(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, b *bench) {
-		b.send(b.draft("a", 0, 2))
-		want(t, "unjudged", b.send(b.draft("b", 0, 3)).Pool.Unjudged, true)
+		b.do(b.draft("a", 0, 2))
+		b.do(b.draft("quiet", 0, 0))
+		want(t, "unjudged", b.do(b.draft("b", 0, 3)).Totals.Unjudged, true)
 		underWay := b.draft("a", 0, 2)
-		call, err := b.CallRoll(t.Context(), b.query(), 7)
-		lab.Must(t, err)
-		want(t, "answers expected", call.Expected, 2)
-		second, err := b.CallRoll(t.Context(), b.query(), 7)
-		lab.Must(t, err)
-		answer, again := b.draft("b", 0, 0), b.draft("b", 0, 1)
-		answer.Account = underWay.Account
-		b.send(underWay)
-		b.send(answer)
-		repeated := b.send(again)
-		missing, err := b.Missing(t.Context(), name)
-		lab.Must(t, err)
-		if repeated.Now.Wall.Sub(call.At) < store.RollCallLimit { // else the machine stalled, and it has lapsed
-			want(t, "a second roll call going out", second.At.IsZero(), true)
-			want(t, "a second answer being accepted", repeated.Accepted, false)
-			want(t, "missing answers", missing, 1)
+		time.Sleep(time.Millisecond)
+		call := b.callRoll()
+		want(t, "answers awaited", call.Awaited, 3)
+		second := b.callRoll()
+		answer, again := b.draft("b", 0, 3), b.draft("b", 0, 4)
+		again.Report.Early = true
+		b.do(underWay)
+		b.do(answer)
+		repeated := b.do(again)
+		nothingNew := protocol.Request{Op: protocol.OpAnswer, Client: "quiet", RollCall: call.RollCall}
+		want(t, "an answer being awaited", b.do(nothingNew).Accepted, true)
+		want(t, "the same again", b.do(nothingNew).Accepted, false)
+		if repeated.RedisTime().Sub(call.RollCall) < protocol.RollCallLimit { // else the machine stalled, and it has lapsed
+			want(t, "a second roll call going out", second.Accepted, false)
+			want(t, "a second report of failures being accepted", repeated.Accepted, false)
+			want(t, "answers still awaited", b.do(protocol.Request{Op: protocol.OpCountAwaited}).Awaited, 1)
 		}
 
-		roster, err := b.Roster(t.Context(), b.query(), call.At)
-		lab.Must(t, err)
-		want(t, "still open", roster.Pool.RollCallOpen, false)
-		want(t, "accounts", len(roster.Census(7, call.At).Accounts), 2)
-		want(t, "accounts of another epoch", len(roster.Census(8, call.At).Accounts), 0)
+		closed := b.do(protocol.Request{Op: protocol.OpReadFleet, RollCall: call.RollCall})
+		want(t, "still open", closed.Totals.RollCallOpen, false)
+		want(t, "snapshots", len(closed.Fleet(call.RollCall).Snapshots), 3)
+		want(t, "the fields left in the pool", b.redis.Do("HKEYS", keyBase+"pool"), "[totals]")
 	})
 }
 
 func TestRollCallsAreRateLimited(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, b *bench) {
-		b.send(b.draft("a", 0, 1))
+		b.do(b.draft("a", 0, 1))
 		began, granted := time.Now(), 0
 		for range 50 {
-			call, err := b.CallRoll(t.Context(), b.query(), 7)
-			lab.Must(t, err)
-			if !call.At.IsZero() {
+			if call := b.callRoll(); call.Accepted {
 				granted++
-				_, err = b.Roster(t.Context(), b.query(), call.At)
-				lab.Must(t, err)
+				b.do(protocol.Request{Op: protocol.OpReadFleet, RollCall: call.RollCall})
 			}
 		}
 		if most := 5 + int(3*time.Since(began).Seconds()); granted < 4 || granted > most {
@@ -196,27 +188,37 @@ func TestADepartedClientsCallsGoOnCounting(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, b *bench) {
 		for client, failures := range map[string]int64{"idle": 0, "failed": 1} {
 			report := b.draft(client, 0, failures)
-			report.Leaving = true
-			b.send(report)
+			report.Report.Gone = true
+			b.do(report)
 		}
-		roster := b.roster()
-		want(t, "attached", len(roster.Attached), 0)
-		want(t, "departed", len(roster.Departed), 1)
-		want(t, "its node", roster.Departed[0].Account.Node, "node of failed")
-		want(t, "records", b.redis.Do("HLEN", keyBase+"clients"), "1")
+		snapshots := b.fleet().Snapshots
+		want(t, "snapshots", len(snapshots), 1)
+		want(t, "the one left", fmt.Sprint(snapshots[0].Node, " ", snapshots[0].Gone, " ", snapshots[0].Failures), "node of failed true 1")
+		want(t, "those in Redis", b.redis.Do("HLEN", keyBase+"clients"), "1")
+	})
+}
+
+func TestUnknownFieldsOfTheTotalsAreKept(t *testing.T) {
+	onEveryServer(t, func(t *testing.T, b *bench) {
+		const read = `local totals = cmsgpack.unpack(redis.call('HGET', KEYS[1], 'totals')) `
+		b.do(b.draft("a", 1, 0))
+		b.redis.Do("EVAL", read+`totals.later, totals.traffic.later = 'x', 7 return redis.call('HSET', KEYS[1], 'totals', cmsgpack.pack(totals))`, 1, keyBase+"pool")
+		want(t, "successes", b.do(b.draft("b", 1, 0)).Totals.Successes, 2)
+		want(t, "the fields", b.redis.Do("EVAL", read+`return {totals.later, totals.traffic.later}`, 1, keyBase+"pool"), "[x 7]")
 	})
 }
 
 func TestASwapHasOneWinner(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, b *bench) {
-		b.send(b.draft("a", 1, 1))
+		b.do(b.draft("a", 1, 1))
 		for _, author := range []string{"first", "second"} {
-			stored, err := b.trip(author, 0)
+			reply, err := b.trip(author, 0)
 			lab.Must(t, err)
-			want(t, "the author", stored.State.Last.Author, "first")
-			want(t, "the color", stored.State.Color(b.watch.Now()), circuit.Red)
+			want(t, "winning", reply.Accepted, author == "first")
+			want(t, "the author", reply.Stored.State.Last.Author, "first")
+			want(t, "the color", reply.Stored.State.Color(b.clock.Now()), circuit.Red)
 		}
-		want(t, "the pool of the new epoch", b.roster().Pool.Counts, circuit.Counts{})
+		want(t, "the totals of the new epoch", b.fleet().Totals.Counts, circuit.Counts{})
 		log, err := b.Log(t.Context(), name)
 		lab.Must(t, err)
 		want(t, "logged transitions", len(log), 1)
@@ -238,18 +240,18 @@ func TestADeposedLeaderIsFenced(t *testing.T) {
 		} {
 			want(t, "the error of "+what, err, store.ErrFenced)
 		}
-		want(t, "the generation", b.roster().Config.Generation, 2)
+		want(t, "the generation", b.fleet().Config.Generation, 2)
 		lab.Must(t, b.apply("uid-1", 1, 6)) // as after etcd is restored from a backup
 	})
 }
 
 func TestDeletionLeavesOnlyAMarkerThatExpires(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, b *bench) {
-		b.send(b.draft("a", 1, 1))
+		b.do(b.draft("a", 1, 1))
 		lab.Must(t, b.Delete(t.Context(), name, 5))
-		want(t, "what a late report is told", b.send(b.draft("a", 1, 1)).Presence, store.Deleted)
-		_, err := b.trip("a", 0)
-		want(t, "a late swap's error", err, store.ErrGone)
+		want(t, "what a late report is told", b.do(b.draft("a", 1, 1)).Presence, protocol.Deleted)
+		late, err := b.trip("a", 0)
+		want(t, "a late swap being refused", err == nil && !late.Accepted, true)
 		want(t, "keys", fmt.Sprint(b.redis.Keys()), "["+keyBase+"config]")
 
 		b.redis.Do("EXPIRE", keyBase+"config", 100)
@@ -297,19 +299,19 @@ func TestRepairMendsWhatStopsTheScripts(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, b *bench) {
 		for _, damage := range [][]any{
 			{"SET", keyBase + "clients", "x"},
-			{"HSET", keyBase + "pool", "doc", "\x81\xa5epoch\xa17"}, // a table with fields missing
+			{"HSET", keyBase + "pool", "totals", "\x81\xa5epoch\x07"}, // a table with fields missing
 		} {
 			b.redis.Do(damage...)
-			if _, err := b.Roster(t.Context(), b.query(), time.Time{}); !errors.Is(err, store.ErrCorrupt) {
+			if _, err := b.try(protocol.Request{Op: protocol.OpReadFleet}); !errors.Is(err, store.ErrCorrupt) {
 				t.Fatalf("after %q the error is %v", damage, err)
 			}
 			lab.Must(t, b.Repair(t.Context(), name))
-			want(t, "the resource", b.roster().Presence, store.Present)
+			want(t, "the resource", b.fleet().Presence, protocol.Present)
 		}
-		b.redis.Do("HSET", keyBase+"pool", "doc", "\xc1 not msgpack")
+		b.redis.Do("HSET", keyBase+"pool", "totals", "\xc1 not msgpack")
 		b.redis.Do("HSET", keyBase+"clients", "short", "x", "long", strings.Repeat("\x00", 1<<20))
-		b.send(b.draft("a", 1, 0))
-		want(t, "clients", len(b.roster().Attached), 1)
+		b.do(b.draft("a", 1, 0))
+		want(t, "clients", len(b.fleet().Snapshots), 1)
 	})
 }
 
@@ -336,14 +338,13 @@ func TestPushes(t *testing.T) {
 		expect(toPod, store.Stale, name)
 		expect(toOperator, store.Stale, name)
 
-		b.send(b.draft("a", 0, 1))
+		b.do(b.draft("a", 0, 1))
 		expect(toOperator, store.ClientsChanged, name)
-		call, err := b.CallRoll(t.Context(), b.query(), 7)
+		call := b.callRoll()
+		want(t, "the roll call's time", expect(toPod, store.RollCalled, name).At, call.RollCall)
+		swapped, err := b.trip("a", 0)
 		lab.Must(t, err)
-		want(t, "the roll call's time", expect(toPod, store.RollCalled, name).At, call.At)
-		stored, err := b.trip("a", 0)
-		lab.Must(t, err)
-		want(t, "the pushed token", expect(toPod, store.StateChanged, name).Stored.Token, stored.Token)
+		want(t, "the pushed token", expect(toPod, store.StateChanged, name).Stored.Token, swapped.Stored.Token)
 		expect(toOperator, store.StateChanged, name)
 
 		b.redis.Do("CLIENT", "KILL", "TYPE", "pubsub")

@@ -10,10 +10,9 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/lab"
 	"github.com/signalbox-dev/signalbox/pkg/breaker"
-	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
-var spec = circuit.Spec{Config: breaker.Config{Trip: breaker.Trip{ConsecutiveFailures: 3}, Recovery: breaker.Recovery{CoolOff: 500 * time.Millisecond}}}
+var spec = lab.Spec(breaker.Config{Trip: breaker.Trip{ConsecutiveFailures: 3}, Recovery: breaker.Recovery{CoolOff: 500 * time.Millisecond}})
 
 func startPods(t *testing.T, url, name string, n int) (pods []*lab.Pod) {
 	t.Helper()
@@ -83,10 +82,10 @@ func awaitReports(t *testing.T, r *lab.Resource, pods []*lab.Pod, subscribers fu
 	t.Helper()
 	since := time.Now()
 	lab.Eventually(t, func() error {
-		roster, err := r.Roster()
+		fleet, err := r.Fleet()
 		fresh := 0
-		for _, record := range roster.Attached {
-			if int64(record.Account.AsOf) > since.UnixNano() {
+		for _, snapshot := range fleet.Snapshots {
+			if int64(snapshot.AsOf) > since.UnixNano() {
 				fresh++
 			}
 		}

@@ -17,7 +17,7 @@ func ExampleNewTransport() {
 		w.WriteHeader(http.StatusBadGateway)
 	}))
 	defer server.Close()
-	b := breakertest.NewClient().Open("payments")
+	b := breakertest.NewClient().Open("payments", breaker.WithConfig(breaker.Config{Trip: breaker.Trip{ConsecutiveFailures: 5}}))
 
 	httpClient := &http.Client{
 		Transport: breakerhttp.NewTransport(http.DefaultTransport, breakerhttp.Fixed(b)),

@@ -28,15 +28,13 @@ type Client struct {
 // environment or opts say. Unless opts say otherwise, its namespace is "default"
 // and it logs nothing.
 func NewClient(opts ...breaker.ClientOption) *Client {
-	watch := stopwatch.Manual()
-	r := &rig.Rig{Watch: watch}
+	r := &rig.Rig{Clock: stopwatch.Manual()}
 	defaults := []breaker.ClientOption{
 		breaker.WithNamespace("default"),
 		breaker.WithNode("test"),
 		breaker.WithLogger(slog.New(slog.DiscardHandler)),
-		breaker.WithWallClock(func() time.Time { return watch.Time(watch.Now()) }),
 	}
-	overrides := []breaker.ClientOption{breaker.WithRedis(nil), breaker.WithRedisURL(""), breaker.WithRig(r)}
+	overrides := []breaker.ClientOption{breaker.WithRedis(nil), breaker.WithRedisURL(""), rig.Option[breaker.ClientOption](r)}
 	client, err := breaker.New(slices.Concat(defaults, opts, overrides)...)
 	if err != nil {
 		panic(fmt.Errorf("breakertest: %w", err))
@@ -75,7 +73,7 @@ func (c *Client) Advance(d time.Duration) {
 		panic("breakertest: Advance cannot move time back")
 	}
 	c.Settle() // a success is dated when its breaker first looks at it
-	c.rig.Watch.Advance(d)
+	c.rig.Clock.Advance(d)
 	c.Settle()
 }
 

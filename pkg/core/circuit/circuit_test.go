@@ -1,6 +1,7 @@
 package circuit_test
 
 import (
+	"cmp"
 	"flag"
 	"os"
 	"testing"
@@ -45,6 +46,18 @@ func resolve(t fataler, c circuit.Config) *circuit.Config {
 		t.Fatalf("%v", err)
 	}
 	return &c
+}
+
+// listed is resolve with rules and a cool-off filled in, so that nothing is automatic.
+func listed(t fataler, c circuit.Config) *circuit.Config {
+	t.Helper()
+	if c.Automatic() {
+		c.Trip.ConsecutiveFailures = 5
+	}
+	if r := &c.Recovery; r.Automatic() {
+		r.CoolOff, r.MaxCoolOff = 5*sec, cmp.Or(r.MaxCoolOff, time.Minute)
+	}
+	return resolve(t, c)
 }
 
 func equal[V comparable](t fataler, what string, got, want V) {

@@ -9,15 +9,13 @@ import (
 
 // Defaults. A test in api/v1alpha1 holds the CRD's equal to these.
 const (
-	DefaultSpan                = time.Minute // what counts cover when no window is set
-	DefaultConsecutiveFailures = 5
-	DefaultPercent             = 50
-	DefaultMinimumCalls        = 20
-	DefaultMinimumNodes        = 2
-	DefaultCoolOff             = 5 * time.Second
-	DefaultMaxCoolOff          = time.Minute
-	DefaultProbeTimeout        = 30 * time.Second
-	DefaultSkewTolerance       = 5 * time.Second
+	DefaultSpan          = time.Minute // what counts cover when no window is set
+	DefaultPercent       = 50
+	DefaultMinimumCalls  = 20
+	DefaultMinimumNodes  = 2
+	DefaultMaxRetryAfter = 5 * time.Minute // the longest cool-off that a dependency can ask for
+	DefaultProbeTimeout  = 30 * time.Second
+	DefaultSkewTolerance = 5 * time.Second
 )
 
 // Limits. A test in api/v1alpha1 holds the CRD's equal to these.
@@ -49,8 +47,8 @@ type Config struct {
 	Observe bool `json:"observe,omitempty"`
 }
 
-// Trip lists the trip rules; any one of them trips. With none listed they are
-// 5 failures in a row, and 50% of at least 20 calls.
+// Trip lists the trip rules; any one of them trips. With none listed the
+// breaker is automatic.
 type Trip struct {
 	// ConsecutiveFailures is a number of failures in a row.
 	ConsecutiveFailures int `json:"consecutiveFailures,omitempty"`
@@ -58,6 +56,8 @@ type Trip struct {
 	Failures     int          `json:"failures,omitempty"`
 	FailureRate  FailureRate  `json:"failureRate,omitzero"`
 	SlowCallRate SlowCallRate `json:"slowCallRate,omitzero"`
+	// For is how long a listed rule must hold before it trips.
+	For time.Duration `json:"for,omitempty"`
 }
 
 // FailureRate trips when Percent (default 50) or more of at least
@@ -77,11 +77,13 @@ type SlowCallRate struct {
 
 // Recovery says how a tripped breaker gets back to Green.
 type Recovery struct {
-	// CoolOff is how long Red lasts. Default 5s, doubling to a minute.
-	CoolOff time.Duration `json:"coolOff"`
-	// MaxCoolOff is the most that failed recoveries double the cool-off to.
-	// With CoolOff set and MaxCoolOff not, the cool-off is fixed.
-	MaxCoolOff time.Duration `json:"maxCoolOff"`
+	// CoolOff is how long Red lasts. With none, recovery is automatic.
+	CoolOff time.Duration `json:"coolOff,omitempty"`
+	// MaxCoolOff is the most that failed recoveries double the cool-off to, and the
+	// most that a dependency can ask for. Without it a CoolOff is fixed.
+	MaxCoolOff time.Duration `json:"maxCoolOff,omitempty"`
+	// RampUp is the least time over which calls are let back in after good probes.
+	RampUp time.Duration `json:"rampUp,omitempty"`
 	// Successes is how many good probes turn the breaker Green. Default 1.
 	Successes int `json:"successes"`
 	// AllowedFailures is how many bad probes are tolerated on the way.
@@ -92,6 +94,14 @@ type Recovery struct {
 	ProbeTimeout time.Duration `json:"probeTimeout"`
 }
 
+// Automatic reports whether no trip rule is listed, so that Control decides when
+// to trip and when to shed.
+func (c *Config) Automatic() bool { return c.Trip == Trip{For: c.Trip.For} }
+
+// Automatic reports whether no cool-off is set, so that probes are frequent and
+// Control ramps calls back up.
+func (r *Recovery) Automatic() bool { return r.CoolOff == 0 }
+
 // Span returns how long a call stays in the counts.
 func (c *Config) Span() time.Duration { return cmp.Or(c.Window, DefaultSpan) }
 
@@ -99,25 +109,22 @@ func (c *Config) Span() time.Duration { return cmp.Or(c.Window, DefaultSpan) }
 // field out of range.
 func (c Config) Resolve() (Config, error) {
 	t, r := &c.Trip, &c.Recovery
-	if *t == (Trip{}) {
-		*t = Trip{ConsecutiveFailures: DefaultConsecutiveFailures, FailureRate: FailureRate{Percent: DefaultPercent}}
-	}
-	if r.CoolOff == 0 {
-		r.CoolOff, r.MaxCoolOff = DefaultCoolOff, cmp.Or(r.MaxCoolOff, DefaultMaxCoolOff)
-	}
 	errs := []error{
 		fill("trip.consecutiveFailures", &t.ConsecutiveFailures, 0, 0, MaxCount),
 		fill("trip.failures", &t.Failures, 0, 0, MaxCount),
 		fill("minimumNodes", &c.MinimumNodes, DefaultMinimumNodes, 1, MaxMinimumNodes),
-		fill("recovery.coolOff", &r.CoolOff, 0, MinWait, MaxDuration),
-		fill("recovery.maxCoolOff", &r.MaxCoolOff, r.CoolOff, r.CoolOff, MaxDuration),
+		fill("trip.for", &t.For, 0, 0, MaxDuration),
+		optional("window", c.Window, MinWindow),
+		optional("recovery.coolOff", r.CoolOff, MinWait),
+		optional("recovery.maxCoolOff", r.MaxCoolOff, max(MinWait, r.CoolOff)),
+		optional("recovery.rampUp", r.RampUp, MinWait),
 		fill("recovery.successes", &r.Successes, 1, 1, MaxProbeResults),
 		fill("recovery.allowedFailures", &r.AllowedFailures, 0, 0, MaxProbeResults),
 		fill("recovery.concurrentProbes", &r.ConcurrentProbes, 1, 1, MaxConcurrentProbes),
 		fill("recovery.probeTimeout", &r.ProbeTimeout, DefaultProbeTimeout, MinWait, MaxDuration),
 	}
-	if c.Window != 0 {
-		errs = append(errs, fill("window", &c.Window, 0, MinWindow, MaxDuration))
+	if c.Automatic() && t.For != 0 {
+		errs = append(errs, errors.New("trip.for applies to listed rules, and none is listed"))
 	}
 	if rate := &t.FailureRate; *rate != (FailureRate{}) {
 		errs = append(errs, fillRate("trip.failureRate", &rate.Percent, &rate.MinimumCalls))
@@ -133,6 +140,11 @@ func fillRate(rule string, percent, minimumCalls *int) error {
 	return errors.Join(
 		fill(rule+".percent", percent, DefaultPercent, 1, 100),
 		fill(rule+".minimumCalls", minimumCalls, DefaultMinimumCalls, 1, MaxCount))
+}
+
+// optional checks the range of a duration that may be left unset.
+func optional(name string, d, low time.Duration) error {
+	return fill(name, &d, low, low, MaxDuration)
 }
 
 // fill gives a zero field its default and checks its range.
@@ -157,8 +169,10 @@ func (s Spec) Resolve() (Spec, error) {
 	var configErr, lockErr error
 	s.Config, configErr = s.Config.Resolve()
 	skewErr := fill("clockSkew.tolerance", &s.SkewTolerance, DefaultSkewTolerance, MinWait, MaxDuration)
-	if s.Lock != nil && s.Lock.Color == Yellow {
-		lockErr = errors.New("lock.color must be Red or Green")
+	for lock := s.Lock; lock != nil; lock = lock.Then {
+		if lock.Color == Yellow {
+			lockErr = errors.New("lock.color must be Red or Green")
+		}
 	}
 	return s, errors.Join(configErr, skewErr, lockErr)
 }

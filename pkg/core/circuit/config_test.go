@@ -13,17 +13,17 @@ func TestEmptySpecTakesEveryDefault(t *testing.T) {
 	equal(t, "the error", err, nil)
 	equal(t, "the spec", spec, circuit.Spec{
 		Config: circuit.Config{
-			Trip:         circuit.Trip{ConsecutiveFailures: 5, FailureRate: circuit.FailureRate{Percent: 50, MinimumCalls: 20}},
 			MinimumNodes: 2,
-			Recovery:     circuit.Recovery{CoolOff: 5 * sec, MaxCoolOff: time.Minute, Successes: 1, ConcurrentProbes: 1, ProbeTimeout: 30 * sec},
+			Recovery:     circuit.Recovery{Successes: 1, ConcurrentProbes: 1, ProbeTimeout: 30 * sec},
 		},
 		SkewTolerance: 5 * sec,
 	})
+	equal(t, "being automatic", spec.Automatic() && spec.Recovery.Automatic(), true)
 	equal(t, "the span", spec.Span(), time.Minute)
 	equal(t, "resolved again, it", *resolve(t, spec.Config), spec.Config)
 }
 
-func TestListedRuleReplacesTheDefaultOnes(t *testing.T) {
+func TestAListedRuleTakesItsDefaults(t *testing.T) {
 	for given, want := range map[circuit.Trip]circuit.Trip{
 		{Failures: 10}: {Failures: 10},
 		{FailureRate: circuit.FailureRate{MinimumCalls: 5}}:   {FailureRate: circuit.FailureRate{Percent: 50, MinimumCalls: 5}},
@@ -33,15 +33,9 @@ func TestListedRuleReplacesTheDefaultOnes(t *testing.T) {
 	}
 }
 
-func TestCoolOffAloneIsFixed(t *testing.T) {
-	for given, want := range map[[2]time.Duration][2]time.Duration{
-		{30 * sec, 0}:         {30 * sec, 30 * sec},
-		{0, time.Hour}:        {5 * sec, time.Hour},
-		{30 * sec, time.Hour}: {30 * sec, time.Hour},
-	} {
-		r := resolve(t, circuit.Config{Recovery: circuit.Recovery{CoolOff: given[0], MaxCoolOff: given[1]}}).Recovery
-		equal(t, "coolOff and maxCoolOff", [2]time.Duration{r.CoolOff, r.MaxCoolOff}, want)
-	}
+func TestForNeedsAListedRule(t *testing.T) {
+	_, err := circuit.Config{Trip: circuit.Trip{For: sec}}.Resolve()
+	equal(t, "naming the field", err != nil && strings.Contains(err.Error(), "trip.for"), true)
 }
 
 // limits checks that a field takes both ends of its range, and is refused by name
@@ -76,6 +70,8 @@ func TestFieldOutOfRangeIsRefusedByName(t *testing.T) {
 	limits(t, "trip.slowCallRate.slowerThan", ms, day, func(s *spec) *time.Duration { return &s.Trip.SlowCallRate.SlowerThan })
 	limits(t, "recovery.coolOff", 100*ms, day, func(s *spec) *time.Duration { return &s.Recovery.CoolOff })
 	limits(t, "recovery.maxCoolOff", sec, day, func(s *spec) *time.Duration { return &s.Recovery.MaxCoolOff })
+	limits(t, "recovery.rampUp", 100*ms, day, func(s *spec) *time.Duration { return &s.Recovery.RampUp })
+	limits(t, "trip.for", 1, day, func(s *spec) *time.Duration { return &s.Trip.For })
 	limits(t, "recovery.successes", 1, 1000, func(s *spec) *int { return &s.Recovery.Successes })
 	limits(t, "recovery.allowedFailures", 0, 1000, func(s *spec) *int { return &s.Recovery.AllowedFailures })
 	limits(t, "recovery.concurrentProbes", 1, 100, func(s *spec) *int { return &s.Recovery.ConcurrentProbes })

@@ -16,7 +16,7 @@ import (
 //
 //   - Red lasts its cool-off, and only good probes or a reset make it Green.
 //   - No more leases are granted than concurrentProbes allows.
-//   - A transition has one author, and no result counts twice or after one.
+//   - A transition has one author, and a failed probe whose slot was taken does not count.
 func TestStateMachineKeepsItsGuarantees(t *testing.T) {
 	seen := map[circuit.Kind]bool{}
 	rapid.Check(t, func(t *rapid.T) {
@@ -40,7 +40,7 @@ type machine struct {
 	config *circuit.Config
 	state  circuit.State
 	hold   circuit.Hold
-	ledger circuit.Ledger
+	window circuit.Window
 	now    time.Duration
 	seen   map[circuit.Kind]bool
 
@@ -56,9 +56,10 @@ type machine struct {
 }
 
 type grant struct {
-	circuit.Probe
-	until          time.Duration
-	freed, counted bool
+	circuit.ProbeResult
+	id, epoch       uint64
+	until           time.Duration
+	freed, finished bool
 }
 
 var (
@@ -70,15 +71,14 @@ func seconds(t *rapid.T, label string, low, high int) time.Duration {
 	return time.Duration(rapid.IntRange(low, high).Draw(t, label)) * sec
 }
 
-// step takes a step, which must leave the old state whole and, if it changes
-// anything, give one that outranks it.
+// step takes a step, which must leave the old state whole. A transition must give
+// a state that outranks it.
 func (m *machine) step(t *rapid.T, take func(circuit.State) (circuit.State, bool)) bool {
 	old, saved := m.state, m.state
-	saved.Leases, saved.Counted = slices.Clone(old.Leases), slices.Clone(old.Counted)
+	saved.Probes.Leases = slices.Clone(old.Probes.Leases)
 	next, changed := take(old)
 	equal(t, "the old state is whole", reflect.DeepEqual(old, saved), true)
-	equal(t, "the state changed", !reflect.DeepEqual(next, old), changed)
-	equal(t, "the new state outranks the old", next.Compare(&old) > 0, changed)
+	equal(t, "the new state outranks the old", next.Compare(&old) > 0, next.Last.Epoch != old.Last.Epoch)
 	m.state = next
 	return changed
 }
@@ -94,17 +94,17 @@ func (m *machine) expect(t *rapid.T, kind circuit.Kind, author string) {
 	m.epoch, m.good, m.bad = m.epoch+1, 0, 0
 	m.tripped = kind == circuit.Tripped || kind == circuit.RecoveryFailed
 	m.yellowFrom = m.now + min(m.config.Recovery.CoolOff<<min(m.setbacks, 8), m.config.Recovery.MaxCoolOff)
-	m.ledger.Clear()
+	m.window.Clear()
 }
 
 // call ends a call that began in Green, whatever the color is by now.
 func (m *machine) call(t *rapid.T) {
 	if rapid.IntRange(0, 3).Draw(t, "luck") == 3 {
-		m.ledger.Succeed(m.config, 1, at(m.now))
+		m.window.Succeed(m.config, 1, at(m.now))
 		return
 	}
-	m.ledger.Fail(m.config, at(m.now))
-	rule, met := m.config.Trip.Rules().Met(m.ledger.Counts(m.config, at(m.now)))
+	m.window.Fail(m.config, at(m.now))
+	rule, met := m.config.Trip.Rules().Met(m.window.Counts(m.config, at(m.now)))
 	if !met {
 		return
 	}
@@ -119,58 +119,53 @@ func (m *machine) call(t *rapid.T) {
 }
 
 func (m *machine) probe(t *rapid.T) {
-	p := circuit.Probe{ID: uint64(len(m.granted)), Epoch: m.epoch, Holder: anyPod.Draw(t, "pod"), Outcome: anyOutcome.Draw(t, "outcome")}
-	if rapid.IntRange(0, 7).Draw(t, "staleness") == 7 {
-		p.Epoch--
-	}
-	held := 0
+	id, held := uint64(len(m.granted)), 0
 	for _, g := range m.granted {
-		if g.Epoch == m.epoch && !g.freed && m.now < g.until {
+		if g.epoch == m.epoch && !g.freed && m.now < g.until {
 			held++
 		}
 	}
-	granted := m.step(t, func(s circuit.State) (circuit.State, bool) { return s.Acquire(m.config, p, at(m.now)) })
-	equal(t, "granted", granted, m.color() == circuit.Yellow && p.Epoch == m.epoch && held < m.config.Recovery.ConcurrentProbes)
-	if granted {
-		m.granted = append(m.granted, &grant{Probe: p, until: m.now + m.config.Recovery.ProbeTimeout})
+	granted := m.step(t, func(s circuit.State) (circuit.State, bool) { return s.Acquire(m.config, id, at(m.now)) })
+	equal(t, "granted", granted, m.color() == circuit.Yellow && held < m.config.Recovery.ConcurrentProbes)
+	if !granted {
+		return
 	}
+	for _, g := range m.granted {
+		g.freed = g.freed || m.now >= g.until
+	}
+	result := circuit.ProbeResult{Author: anyPod.Draw(t, "pod"), Outcome: anyOutcome.Draw(t, "outcome")}
+	m.granted = append(m.granted, &grant{ProbeResult: result, id: id, epoch: m.epoch, until: m.now + m.config.Recovery.ProbeTimeout})
 }
 
-// finish sends the result of any probe so far: running, timed out, sent before,
-// or from before a transition.
+// finish ends any probe of this Yellow, running or timed out.
 func (m *machine) finish(t *rapid.T) {
-	if len(m.granted) == 0 {
+	open := slices.DeleteFunc(slices.Clone(m.granted), func(g *grant) bool { return g.epoch != m.epoch || g.finished })
+	if len(open) == 0 {
 		return
 	}
-	g := m.granted[len(m.granted)-1-rapid.IntRange(0, len(m.granted)-1).Draw(t, "age")]
-	changed := m.step(t, func(s circuit.State) (circuit.State, bool) { return s.Finish(m.config, g.Probe, moment(m.now)) })
-	if g.Epoch != m.epoch || g.counted {
-		equal(t, "a stale or repeated result changed the state", changed, false)
-		return
-	}
-	g.freed, g.counted = true, true
-	switch g.Outcome {
-	case circuit.Success:
+	g := rapid.SampledFrom(open).Draw(t, "probe")
+	m.step(t, func(s circuit.State) (circuit.State, bool) {
+		return s.Finish(m.config, g.id, g.ProbeResult, moment(m.now)), true
+	})
+	superseded := g.freed
+	g.freed, g.finished = true, true
+	switch {
+	case g.Outcome == circuit.Success:
 		if m.good++; m.good >= m.config.Recovery.Successes {
-			m.expect(t, circuit.Recovered, g.Holder)
+			m.expect(t, circuit.Recovered, g.Author)
 		}
-	case circuit.Failure:
+	case g.Outcome == circuit.Failure && !superseded:
 		if m.bad++; m.bad > m.config.Recovery.AllowedFailures {
-			m.expect(t, circuit.RecoveryFailed, g.Holder)
+			m.expect(t, circuit.RecoveryFailed, g.Author)
 		}
 	}
 }
 
-func (m *machine) wait(t *rapid.T) {
-	m.now += seconds(t, "wait", 1, 5)
-	if rapid.Bool().Draw(t, "tidy up") {
-		m.step(t, func(s circuit.State) (circuit.State, bool) { return s.Expire(at(m.now)) })
-	}
-}
+func (m *machine) wait(t *rapid.T) { m.now += seconds(t, "wait", 1, 5) }
 
 // upset is one of the rarer events.
 func (m *machine) upset(t *rapid.T) {
-	events := []func(*rapid.T){m.edit, m.editLock, m.depart, m.reset}
+	events := []func(*rapid.T){m.edit, m.editLock, m.reset}
 	events[rapid.IntRange(0, len(events)-1).Draw(t, "event")](t)
 }
 
@@ -201,16 +196,6 @@ func (m *machine) editLock(t *rapid.T) {
 	m.hold = m.hold.Update(m.lock, moment(m.now))
 }
 
-func (m *machine) depart(t *rapid.T) {
-	pod := anyPod.Draw(t, "pod")
-	m.step(t, func(s circuit.State) (circuit.State, bool) {
-		return s.Release(func(l circuit.Lease) bool { return l.Holder == pod })
-	})
-	for _, g := range m.granted {
-		g.freed = g.freed || g.Holder == pod
-	}
-}
-
 func (m *machine) reset(t *rapid.T) {
 	id := rapid.SampledFrom([]string{"first", "second"}).Draw(t, "id")
 	done := m.step(t, func(s circuit.State) (circuit.State, bool) { return s.Reset(id, "operator", moment(m.now)) })
@@ -234,7 +219,7 @@ func (m *machine) check(t *rapid.T) {
 	now := at(m.now)
 	equal(t, "the color", m.state.Color(now), m.color())
 	equal(t, "the epoch", m.state.Last.Epoch, m.epoch)
-	equal(t, "the good and bad probes", [2]int{m.state.ProbeSuccesses, m.state.ProbeFailures}, [2]int{m.good, m.bad})
+	equal(t, "the good and bad probes", [2]int{m.state.Probes.Successes, m.state.Probes.Failures}, [2]int{m.good, m.bad})
 	shown, locked := m.color(), m.lock != nil && (m.lock.Until.IsZero() || moment(m.now).Wall.Before(m.lock.Until))
 	if locked {
 		shown = m.lock.Color

@@ -7,30 +7,30 @@ type Counts struct {
 	// Successes and Failures are the calls in the window.
 	Successes int64 `json:"successes,omitempty"`
 	Failures  int64 `json:"failures,omitempty"`
-	// SlowCalls is how many of those were slow, whatever their outcome.
+	// SlowCalls is how many calls were slow, whatever their outcome.
 	SlowCalls int64 `json:"slowCalls,omitempty"`
+	// Cancelled is the slow calls that their callers gave up on. They are neither
+	// successes nor failures.
+	Cancelled int64 `json:"cancelled,omitempty"`
 	// ConsecutiveFailures is the streak: the failures since the last success.
 	ConsecutiveFailures int64 `json:"consecutiveFailures,omitempty"`
 }
 
 // Calls returns the number of counted calls in the window.
-func (c Counts) Calls() int64 { return c.Successes + c.Failures }
+func (c Counts) Calls() int64 { return c.Successes + c.Failures + c.Cancelled }
 
 // Add adds other to c, field by field.
 func (c *Counts) Add(other Counts) {
 	c.Successes += other.Successes
 	c.Failures += other.Failures
 	c.SlowCalls += other.SlowCalls
+	c.Cancelled += other.Cancelled
 	c.ConsecutiveFailures += other.ConsecutiveFailures
 }
 
-// Then returns the counts of c's calls followed by later's.
-func (c Counts) Then(later Counts) Counts {
-	if later.Successes > 0 {
-		c.ConsecutiveFailures = 0
-	}
-	c.Add(later)
-	return c
+// Sub subtracts other from c, field by field.
+func (c *Counts) Sub(other Counts) {
+	c.Add(Counts{-other.Successes, -other.Failures, -other.SlowCalls, -other.Cancelled, -other.ConsecutiveFailures})
 }
 
 // Metadata is what a process knows of a breaker at one moment. Its times are

@@ -1,16 +1,20 @@
 package circuit
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"time"
 )
 
 const (
-	// courtesy is how long into a Yellow the node whose probe failed last lets
-	// other nodes go first.
+	// courtesy is the longest that the node whose probe failed last lets other
+	// nodes go first.
 	courtesy = time.Second
-	// MaxCounted is how many finished probes a State remembers.
-	MaxCounted = 128
+	// Automatic recovery waits MinWait before each of its first quickProbes probes.
+	// After that the wait is that part of the outage's age, up to maxAutomaticWait.
+	quickProbes      = 40
+	maxAutomaticWait = 2 * time.Second
 )
 
 // Outcome is how a call ended.
@@ -25,127 +29,175 @@ const (
 
 // Lease is one of Yellow's probe slots, taken.
 type Lease struct {
-	ID     uint64
-	Holder string
+	ID uint64
 	// Until is when the slot is free again, on this process's stopwatch.
 	Until Instant
 }
 
-// Probe is a call that asks for a lease, or ran on one.
-type Probe struct {
-	ID, Epoch    uint64
-	Holder, Node string
-	Outcome      Outcome
-	// LastFailure is the class of a failed probe's error.
-	LastFailure string
+// Probes is the probes of one Yellow: those under way, and the results so far.
+type Probes struct {
+	Leases              []Lease
+	Successes, Failures int
 }
 
-// FreeSlots returns how many more probes may start.
-func (s *State) FreeSlots(c *Config, now Instant) int {
-	if s.Color(now) != Yellow {
-		return 0
+// Find returns a lease, whether or not it has run out.
+func (p *Probes) Find(id uint64) (Lease, bool) {
+	if i := slices.IndexFunc(p.Leases, func(l Lease) bool { return l.ID == id }); i >= 0 {
+		return p.Leases[i], true
 	}
-	free := c.Recovery.ConcurrentProbes
-	for _, lease := range s.Leases {
-		if lease.Until > now {
-			free--
+	return Lease{}, false
+}
+
+// Expired returns the leases that have run out.
+func (p *Probes) Expired(now Instant) (ids []uint64) {
+	for _, lease := range p.Leases {
+		if lease.Until <= now {
+			ids = append(ids, lease.ID)
 		}
 	}
-	return max(0, free)
+	return ids
 }
+
+// NextExpiry returns when a lease next runs out, or Never.
+func (p *Probes) NextExpiry(now Instant) Instant {
+	next := Never
+	for _, lease := range p.Leases {
+		if lease.Until > now {
+			next = min(next, lease.Until)
+		}
+	}
+	return next
+}
+
+// Release frees the slots of the given leases.
+func (p *Probes) Release(ids ...uint64) {
+	p.Leases = slices.DeleteFunc(slices.Clone(p.Leases), func(l Lease) bool { return slices.Contains(ids, l.ID) })
+}
+
+// Counts reports whether a probe's result is evidence. A success always is. A
+// failure is not once its slot has been taken away, since a newer probe speaks
+// for the dependency by then.
+func (p *Probes) Counts(id uint64, outcome Outcome) bool {
+	_, leased := p.Find(id)
+	return outcome == Success || outcome == Failure && leased
+}
+
+// Add counts a result.
+func (p *Probes) Add(outcome Outcome) {
+	switch outcome {
+	case Success:
+		p.Successes++
+	case Failure:
+		p.Failures++
+	}
+}
+
+// ProbeResult is how a probe ended.
+type ProbeResult struct {
+	Outcome      Outcome
+	Author, Node string
+	// LastFailure and RetryAfter describe a failure.
+	LastFailure string
+	RetryAfter  time.Duration
+	// Latency is how long the call took.
+	Latency time.Duration
+	// Offered estimates the calls a second that wait to be let back in.
+	Offered float64
+}
+
+// ProbeTimeout returns how long a probe keeps its slot.
+func (s *State) ProbeTimeout(c *Config) time.Duration {
+	if c.Recovery.Automatic() {
+		return min(c.Recovery.ProbeTimeout, s.Control.probeTimeout())
+	}
+	return c.Recovery.ProbeTimeout
+}
+
+// Probing reports whether the cool-off is over, and probes decide what comes next.
+func (s *State) Probing(now Instant) bool { return s.Tripped() && now >= s.WaitEnds }
 
 // Yields reports whether a node should leave the free slots to other nodes.
-func (s *State) Yields(node string, now Instant) bool {
-	return node == s.FailedNode && now < s.RetryAt.Add(courtesy)
+func (s *State) Yields(c *Config, node string, now Instant) bool {
+	wait := courtesy
+	if c.Recovery.Automatic() {
+		wait = min(wait, s.Last.CoolOff)
+	}
+	return node == s.FailedNode && now < s.WaitEnds.Add(wait)
 }
 
-// Leased reports whether the state lists the probe's lease, expired or not.
-func (s *State) Leased(id uint64) bool { return s.leaseIndex(id) >= 0 }
-
-func (s *State) leaseIndex(id uint64) int {
-	return slices.IndexFunc(s.Leases, func(l Lease) bool { return l.ID == id })
-}
-
-// Acquire gives the probe a slot, if one is free.
-func (s State) Acquire(c *Config, p Probe, now Instant) (State, bool) {
-	if p.Epoch != s.Last.Epoch || s.Leased(p.ID) || s.FreeSlots(c, now) == 0 {
+// Acquire gives a probe a slot of a state that is not shared, if one is free.
+func (s State) Acquire(c *Config, id uint64, now Instant) (State, bool) {
+	expired := s.Probes.Expired(now)
+	if !s.Probing(now) || len(s.Probes.Leases)-len(expired) >= c.Recovery.ConcurrentProbes {
 		return s, false
 	}
-	s, _ = s.Expire(now)
-	s.Leases = append(slices.Clip(s.Leases), Lease{p.ID, p.Holder, now.Add(c.Recovery.ProbeTimeout)})
-	s.Version++
+	s.Probes.Release(expired...)
+	s.Probes.Leases = append(s.Probes.Leases, Lease{id, now.Add(s.ProbeTimeout(c))})
 	return s, true
 }
 
-// Expire drops the leases that have run out.
-func (s State) Expire(now Instant) (State, bool) {
-	return s.Release(func(l Lease) bool { return l.Until <= now })
+// Finish frees a probe's slot, counts its result and concludes from it. The probe
+// must have begun in this epoch.
+func (s State) Finish(c *Config, id uint64, result ProbeResult, now Moment) State {
+	counts := s.Probes.Counts(id, result.Outcome)
+	if s.Probes.Release(id); counts {
+		s.Probes.Add(result.Outcome)
+		s, _ = s.Conclude(c, result, now)
+	}
+	return s
 }
 
-// Release drops the leases that match, and reports whether there were any.
-func (s State) Release(match func(Lease) bool) (State, bool) {
-	if !slices.ContainsFunc(s.Leases, match) {
+// Conclude ends a Yellow if its probes, the latest included, are enough. It goes
+// by the latest outcome because an edit may have lowered a threshold, and a bad
+// probe must never be what turns the breaker Green.
+func (s State) Conclude(c *Config, latest ProbeResult, now Moment) (State, bool) {
+	r := &c.Recovery
+	recovered := latest.Outcome == Success && s.Probes.Successes >= r.Successes
+	failed := latest.Outcome == Failure && s.Probes.Failures > r.AllowedFailures
+	if !s.Tripped() || !recovered && !failed {
 		return s, false
-	}
-	s.Leases = slices.DeleteFunc(slices.Clone(s.Leases), match)
-	s.Version++
-	return s, true
-}
-
-// Finish frees the probe's slot and counts its result, even if its lease ran
-// out. It reports false if that changes nothing: the result is already in, or
-// a transition has come between.
-func (s State) Finish(c *Config, p Probe, now Moment) (State, bool) {
-	if p.Epoch != s.Last.Epoch || !s.Tripped() || slices.Contains(s.Counted, p.ID) {
-		return s, false
-	}
-	s, released := s.Release(func(l Lease) bool { return l.ID == p.ID })
-	switch p.Outcome {
-	case Ignored:
-		return s, released
-	case Success:
-		s.ProbeSuccesses++
-	case Failure:
-		s.ProbeFailures++
-	}
-	s.Counted = append(slices.Clip(s.Counted[max(0, len(s.Counted)+1-MaxCounted):]), p.ID)
-	s.Version++
-
-	var m Metadata
-	s.Describe(&m, Never)
-	kind, decided := c.Recovery.verdict(&m, p.Outcome)
-	if !decided {
-		return s, true
 	}
 	cause := Cause{
 		Rule:        s.LastTrip.Cause.Rule,
-		Counts:      Counts{Successes: int64(m.ProbeSuccesses), Failures: int64(m.ProbeFailures)},
-		LastFailure: p.LastFailure,
+		Counts:      Counts{Successes: int64(s.Probes.Successes), Failures: int64(s.Probes.Failures)},
+		LastFailure: latest.LastFailure,
+		RetryAfter:  latest.RetryAfter,
 	}
-	s.RecoveryStartedAt = m.RecoveryStartedAt
-	if kind == Recovered {
-		s.RecoveredAt = now.Wall
-		return s.transition(kind, cause, p.Holder, 0, now), true
+	s.RecoveryStartedAt = s.Last.Time.Add(s.Last.CoolOff)
+	if failed {
+		failures := s.FailedRecoveries + 1
+		s = s.transition(RecoveryFailed, cause, latest.Author, r.coolOff(failures, latest.RetryAfter), now)
+		s.FailedRecoveries, s.FailedNode = failures, latest.Node
+		return s, true
 	}
-	setbacks := s.Setbacks + 1
-	s = s.transition(kind, cause, p.Holder, c.Recovery.coolOffAfter(setbacks), now)
-	s.Setbacks, s.FailedNode = setbacks, p.Node
-	return s, true
+	s.RecoveredAt = now.Wall
+	next := s.transition(Recovered, cause, latest.Author, 0, now)
+	next.Last.RampUp, next.WaitEnds = r.RampUp, now.Watch.Add(r.RampUp)
+	if r.Automatic() {
+		next.Control = next.Control.rampUp(&s, latest)
+	}
+	return next, true
 }
 
-// verdict is the recovery rule. It looks at the latest outcome because an edit
-// may have lowered a threshold, and a bad probe must never be what turns Green.
-func (r *Recovery) verdict(m *Metadata, latest Outcome) (Kind, bool) {
-	if latest == Success {
-		return Recovered, m.ProbeSuccesses >= r.Successes
-	}
-	return RecoveryFailed, m.ProbeFailures > r.AllowedFailures
+// LongestCoolOff returns the most that a Red can last, even at the dependency's asking.
+func (r *Recovery) LongestCoolOff() time.Duration {
+	return cmp.Or(r.MaxCoolOff, max(r.CoolOff, DefaultMaxRetryAfter))
 }
 
-func (r *Recovery) coolOffAfter(setbacks int) time.Duration {
-	coolOff := r.CoolOff
-	for ; setbacks > 0 && coolOff < r.MaxCoolOff; setbacks-- {
-		coolOff *= 2
+// coolOff returns the length of a Red after so many failed recoveries. If the
+// dependency asked for a wait, that is the one.
+func (r *Recovery) coolOff(failures int, asked time.Duration) time.Duration {
+	switch {
+	case asked > 0:
+		return max(MinWait, min(asked, r.LongestCoolOff()))
+	case r.Automatic():
+		growth := math.Pow(1+1.0/quickProbes, float64(min(max(0, failures-quickProbes), 1000)))
+		wait := time.Duration(min(float64(MinWait)*growth, float64(maxAutomaticWait)))
+		return min(wait, cmp.Or(r.MaxCoolOff, wait)).Round(time.Millisecond)
 	}
-	return min(coolOff, r.MaxCoolOff)
+	wait, most := r.CoolOff, max(r.CoolOff, r.MaxCoolOff)
+	for ; failures > 0 && wait < most; failures-- {
+		wait *= 2
+	}
+	return min(wait, most)
 }

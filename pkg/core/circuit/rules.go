@@ -1,5 +1,7 @@
 package circuit
 
+import "time"
+
 // The names of the built-in trip rules.
 const (
 	RuleConsecutiveFailures = "ConsecutiveFailures"
@@ -8,12 +10,23 @@ const (
 	RuleSlowCallRate        = "SlowCallRate"
 )
 
+// Cause is why a breaker tripped.
+type Cause struct {
+	Rule string `json:"rule,omitempty"`
+	Counts
+	LastFailure string `json:"lastFailure,omitempty"`
+	// RetryAfter is how long the last failure asked callers to stay away.
+	RetryAfter time.Duration `json:"retryAfter,omitempty"`
+	// Unanswered is the calls that had started and not ended, when the rule is Hung.
+	Unanswered int64 `json:"unanswered,omitempty"`
+}
+
 // Rule is one reason to trip.
 type Rule struct {
 	Name string
 	// Met reports whether the counts call for a trip.
 	Met func(Counts) bool
-	// Blames reports whether a node with these counts is among the failing ones.
+	// Blames reports whether a node or a workload with these counts is among the failing ones.
 	Blames func(Counts) bool
 }
 
@@ -51,10 +64,40 @@ func (t Trip) Rules() Rules {
 	return rules
 }
 
-// CustomRule makes a Rule of a program's own test. It blames every node with
-// a failed or slow call.
-func CustomRule(name string, met func(Counts) bool) Rule {
-	return Rule{name, met, func(c Counts) bool { return c.Failures+c.SlowCalls > 0 }}
+// SuccessCanTrip reports whether successes alone could meet a rule, by bringing
+// the calls up to its minimum.
+func (t Trip) SuccessCanTrip(c Counts) bool {
+	short := func(bad int64, percent, minimumCalls int) bool {
+		return c.Calls() < int64(minimumCalls) && bad*100 >= int64(percent)*int64(minimumCalls)
+	}
+	return short(c.Failures, t.FailureRate.Percent, t.FailureRate.MinimumCalls) ||
+		short(c.SlowCalls, t.SlowCallRate.Percent, t.SlowCallRate.MinimumCalls)
+}
+
+// Sustained times how long a rule has been met, for Trip.For. The zero Sustained
+// is a rule that is not met.
+type Sustained struct{ since Instant }
+
+// Update notes whether the rule is met now, and reports whether it has been for long enough.
+func (s *Sustained) Update(c *Config, met bool, now Instant) bool {
+	switch {
+	case !met:
+		s.since = 0
+	case s.since == 0:
+		s.since = now
+	}
+	return now >= s.Due(c)
+}
+
+// Since returns when the rule began to be met, or zero.
+func (s *Sustained) Since() Instant { return s.since }
+
+// Due returns when the rule will have been met for long enough, or Never.
+func (s *Sustained) Due(c *Config) Instant {
+	if s.since == 0 {
+		return Never
+	}
+	return s.since.Add(c.Trip.For)
 }
 
 func countRule(name string, bad func(Counts) int64, threshold int) Rule {

@@ -21,8 +21,8 @@ func TestRuleIsMetAtItsThresholdAndNotBefore(t *testing.T) {
 		{rate, counts{Successes: 601, Failures: 399}, counts{Successes: 6, Failures: 4}, "FailureRate"},
 		{slow, counts{Successes: 9, SlowCalls: 9}, counts{Successes: 5, Failures: 5, SlowCalls: 8}, "SlowCallRate"},
 		{slow, counts{Failures: 10, SlowCalls: 7}, counts{Successes: 10, SlowCalls: 8}, "SlowCallRate"},
-		{circuit.Trip{}, counts{Successes: 1, Failures: 18}, counts{Successes: 2, Failures: 18}, "FailureRate"},
-		{circuit.Trip{}, counts{ConsecutiveFailures: 4}, counts{Failures: 20, ConsecutiveFailures: 20}, "ConsecutiveFailures"},
+		{circuit.Trip{ConsecutiveFailures: 5, FailureRate: circuit.FailureRate{Percent: 50}}, counts{Successes: 1, Failures: 18}, counts{Successes: 2, Failures: 18}, "FailureRate"},
+		{circuit.Trip{ConsecutiveFailures: 5, FailureRate: circuit.FailureRate{Percent: 50}}, counts{ConsecutiveFailures: 4}, counts{Failures: 20, ConsecutiveFailures: 20}, "ConsecutiveFailures"},
 	} {
 		rules := resolve(t, circuit.Config{Trip: c.trip}).Trip.Rules()
 		if rule, met := rules.Met(c.short); met {
@@ -34,17 +34,9 @@ func TestRuleIsMetAtItsThresholdAndNotBefore(t *testing.T) {
 	}
 }
 
-func TestCustomRuleBlamesAnyNodeWithABadCall(t *testing.T) {
-	rule := circuit.CustomRule("Budget", func(circuit.Counts) bool { return true })
-	for counts, want := range map[circuit.Counts]bool{{Successes: 5}: false, {Failures: 1}: true, {Successes: 5, SlowCalls: 1}: true} {
-		equal(t, "blame", rule.Blames(counts), want)
+func TestOnlyASuccessThatReachesTheMinimumCanTrip(t *testing.T) {
+	trip := circuit.Trip{FailureRate: circuit.FailureRate{Percent: 50, MinimumCalls: 4}}
+	for counts, want := range map[circuit.Counts]bool{{Failures: 1}: false, {Failures: 2}: true, {Failures: 2, Successes: 3}: false} {
+		equal(t, "whether a success can trip", trip.SuccessCanTrip(counts), want)
 	}
-}
-
-func TestLaterSuccessEndsAnEarlierStreak(t *testing.T) {
-	first := circuit.Counts{Successes: 1, Failures: 2, SlowCalls: 1, ConsecutiveFailures: 2}
-	later := circuit.Counts{Failures: 1, SlowCalls: 1, ConsecutiveFailures: 1}
-	equal(t, "with no success", first.Then(later), circuit.Counts{Successes: 1, Failures: 3, SlowCalls: 2, ConsecutiveFailures: 3})
-	later.Successes = 1
-	equal(t, "with one", first.Then(later), circuit.Counts{Successes: 2, Failures: 3, SlowCalls: 2, ConsecutiveFailures: 1})
 }

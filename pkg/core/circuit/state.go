@@ -2,7 +2,6 @@ package circuit
 
 import (
 	"cmp"
-	"slices"
 	"time"
 )
 
@@ -33,6 +32,8 @@ type Transition struct {
 	Cause Cause `json:"cause,omitzero"`
 	// CoolOff is the length of the Red that it began, or zero if it ended in Green.
 	CoolOff time.Duration `json:"coolOff,omitempty"`
+	// RampUp is the least time over which a recovery lets calls back in.
+	RampUp time.Duration `json:"rampUp,omitempty"`
 }
 
 // State is a breaker's state. It is a value: every step returns a new State and
@@ -43,17 +44,15 @@ type State struct {
 	Trips    int64      `json:"trips,omitempty"`
 	Last     Transition `json:"last"`
 	LastTrip Transition `json:"lastTrip,omitzero"`
-	// RetryAt is when Red turns Yellow, on this process's stopwatch.
-	RetryAt Instant `json:"-"`
-	// Setbacks is the number of failed recoveries since the trip.
-	Setbacks int `json:"setbacks,omitempty"`
-
-	Leases         []Lease `json:"-"`
-	ProbeSuccesses int     `json:"probeSuccesses,omitempty"`
-	ProbeFailures  int     `json:"probeFailures,omitempty"`
-	// Counted is the newest probes whose results are in, so that sending one
-	// again changes nothing.
-	Counted []uint64 `json:"counted,omitempty"`
+	// WaitEnds is when Last's cool-off or ramp-up ends, on this process's stopwatch.
+	WaitEnds Instant `json:"-"`
+	// FailedRecoveries counts those since the trip.
+	FailedRecoveries int `json:"setbacks,omitempty"`
+	// Probes is those of this Yellow. Redis keeps them beside the state, so that a
+	// lease costs no swap and no push.
+	Probes Probes `json:"-"`
+	// Control is the automatic controller, or nil. It is replaced, never changed.
+	Control *Control `json:"control,omitempty"`
 	// FailedNode is the node whose probe caused this Red.
 	FailedNode string `json:"failedNode,omitempty"`
 
@@ -63,43 +62,100 @@ type State struct {
 	RecoveredAt       time.Time `json:"recoveredAt,omitzero"`
 }
 
-// Tripped reports whether the state is Red or Yellow.
+// rampSteps is the number of steps in which Recovery.RampUp raises the share.
+const rampSteps = 20
+
+// Tripped reports whether the state lets no call run but probes.
 func (s *State) Tripped() bool { return s.Last.CoolOff > 0 }
+
+// Share returns the part of all calls that may run, from 0 to 1, leaving probes aside.
+func (s *State) Share(now Instant) float64 {
+	if s.Tripped() {
+		return 0
+	}
+	return min(s.Control.share(), float64(rampSteps+1-s.rampStepsLeft(now))/(rampSteps+1))
+}
+
+func (s *State) rampStepsLeft(now Instant) time.Duration {
+	if s.Last.RampUp == 0 || now >= s.WaitEnds {
+		return 0
+	}
+	return min(rampSteps, (s.WaitEnds.Sub(now)-1)/max(1, s.Last.RampUp/rampSteps)+1)
+}
 
 // Color returns the state's color. A lock may lie on top of it; see Hold.Over.
 func (s *State) Color(now Instant) Color {
 	switch {
-	case !s.Tripped():
-		return Green
-	case now < s.RetryAt:
+	case s.Tripped() && now < s.WaitEnds:
 		return Red
+	case s.Share(now) < 1:
+		return Yellow
 	}
-	return Yellow
+	return Green
 }
 
-// NextChange returns when time alone next changes the state, or Never.
+// NextChange returns when time alone next changes the color or the share, or Never.
 func (s *State) NextChange(now Instant) Instant {
-	next := Never
 	if s.Color(now) == Red {
-		next = s.RetryAt
+		return s.WaitEnds
 	}
-	for _, lease := range s.Leases {
-		if lease.Until > now {
-			next = min(next, lease.Until)
-		}
+	if steps := s.rampStepsLeft(now); steps > 0 {
+		return s.WaitEnds.Add(-(steps - 1) * (s.Last.RampUp / rampSteps))
 	}
-	return next
+	return Never
 }
 
-// Trip turns Green into Red. It reports false if the state is not Green.
+// WaitLeft returns the rest of the cool-off or the ramp-up. Deadlines are stored
+// as time left, so that no wall clock plays a part in them.
+func (s *State) WaitLeft(now Instant) time.Duration { return max(0, s.WaitEnds.Sub(now)) }
+
+// SetWaitLeft puts a stored deadline on this process's stopwatch. By Redis's clock
+// it was written age ago. That clock may have stepped in between, so no wait comes
+// out longer than it was written.
+func (s *State) SetWaitLeft(left, age time.Duration, now Instant) {
+	left = min(left, s.Last.CoolOff+s.Last.RampUp)
+	s.WaitEnds = now.Add(max(-MaxDuration, left-max(0, age)))
+}
+
+// Cleared returns a Green state that keeps only what the controller has learned.
+func (s *State) Cleared() State { return State{Control: s.Control.interrupt(Reset)} }
+
+// TakeOver returns a pod's own state after it has lost the fleet, whose state it
+// carries on from.
+func (s State) TakeOver(fleet *State) State {
+	switch {
+	case s.Tripped():
+	case fleet.Tripped():
+		own := s.Control
+		s, s.Control, s.Probes = *fleet, own.interrupt(Reset), Probes{}
+	case fleet.Control.share() < s.Control.share() && s.Control != nil:
+		next, limit := *s.Control, fleet.Control.Limit
+		next.Limit = Limit{Reason: limit.Reason, Rate: limit.Share * next.Offered, Share: limit.Share, Seen: limit.Seen, Growth: minGrowth}
+		s.Control = &next
+	}
+	return s
+}
+
+// Trip turns the state Red. It reports false if it has tripped already.
 func (s State) Trip(c *Config, cause Cause, author string, now Moment) (State, bool) {
 	if s.Tripped() {
 		return s, false
 	}
-	s = s.transition(Tripped, cause, author, c.Recovery.CoolOff, now)
+	// One tenant's refusals among successes must not set the cool-off for the rest.
+	if cause.ConsecutiveFailures < min(cause.Calls(), minDeadRun) && cause.Rule != RuleConsecutiveFailures {
+		cause.RetryAfter = 0
+	}
+	s = s.transition(Tripped, cause, author, c.Recovery.coolOff(0, cause.RetryAfter), now)
 	s.Trips++
 	s.LastTrip = s.Last
 	return s, true
+}
+
+// WithControl returns the state with the controller's next step in it.
+func (s State) WithControl(next Control) State {
+	s.Control = &next
+	s.Version++
+	return s
 }
 
 // Reset turns any color into Green, once for each id.
@@ -117,9 +173,10 @@ func (s State) transition(kind Kind, cause Cause, author string, coolOff time.Du
 	return State{
 		Version:           s.Version + 1,
 		Trips:             s.Trips,
-		Last:              Transition{s.Last.Epoch + 1, kind, now.Wall, author, cause, coolOff},
+		Last:              Transition{Epoch: s.Last.Epoch + 1, Kind: kind, Time: now.Wall, Author: author, Cause: cause, CoolOff: coolOff},
 		LastTrip:          s.LastTrip,
-		RetryAt:           now.Watch.Add(coolOff),
+		WaitEnds:          now.Watch.Add(coolOff),
+		Control:           s.Control.interrupt(kind),
 		ResetID:           s.ResetID,
 		RecoveryStartedAt: s.RecoveryStartedAt,
 		RecoveredAt:       s.RecoveredAt,
@@ -155,30 +212,14 @@ func (s State) Outlast(green *State) (State, bool) {
 	return s, true
 }
 
-// KeepDeadlines returns s with the deadlines that this process was already
-// timing in known. Only the first sight of a deadline involves Redis's clock.
-func (s State) KeepDeadlines(known *State) State {
-	if s.Last.Epoch != known.Last.Epoch || s.Tripped() != known.Tripped() {
-		return s
-	}
-	s.RetryAt = known.RetryAt
-	s.Leases = slices.Clone(s.Leases)
-	for i, lease := range s.Leases {
-		if j := known.leaseIndex(lease.ID); j >= 0 {
-			s.Leases[i] = known.Leases[j]
-		}
-	}
-	return s
-}
-
 // Describe fills in the part of m that comes from the state.
 func (s *State) Describe(m *Metadata, now Instant) {
-	m.Trips, m.ProbeSuccesses, m.ProbeFailures = s.Trips, s.ProbeSuccesses, s.ProbeFailures
+	m.Trips, m.ProbeSuccesses, m.ProbeFailures = s.Trips, s.Probes.Successes, s.Probes.Failures
 	m.BreachedAt, m.RecoveryStartedAt, m.RecoveredAt = s.LastTrip.Time, s.RecoveryStartedAt, s.RecoveredAt
 	if s.Tripped() {
 		m.RecoveryScheduledAfter = s.Last.Time.Add(s.Last.CoolOff)
 	}
-	if s.Color(now) == Yellow {
+	if s.Tripped() && s.Color(now) == Yellow {
 		m.RecoveryStartedAt = m.RecoveryScheduledAfter
 	}
 }

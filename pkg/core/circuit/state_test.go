@@ -14,14 +14,12 @@ func tripped(c *circuit.Config) circuit.State {
 }
 
 func probed(c *circuit.Config, s circuit.State, id uint64, outcome circuit.Outcome, now time.Duration) circuit.State {
-	p := circuit.Probe{ID: id, Epoch: s.Last.Epoch, Holder: "prober", Node: "node-a", Outcome: outcome}
-	s, _ = s.Acquire(c, p, at(now))
-	s, _ = s.Finish(c, p, moment(now))
-	return s
+	s, _ = s.Acquire(c, id, at(now))
+	return s.Finish(c, id, circuit.ProbeResult{Author: "prober", Node: "node-a", Outcome: outcome}, moment(now))
 }
 
 func TestRecoveryRecordsItsAuthorProbesAndTimes(t *testing.T) {
-	c := resolve(t, circuit.Config{Recovery: circuit.Recovery{AllowedFailures: 1}})
+	c := listed(t, circuit.Config{Recovery: circuit.Recovery{AllowedFailures: 1}})
 	describe := func(s circuit.State, now time.Duration) (m circuit.Metadata) {
 		s.Describe(&m, at(now))
 		return m
@@ -45,47 +43,78 @@ func TestRecoveryRecordsItsAuthorProbesAndTimes(t *testing.T) {
 }
 
 func TestNodeWhoseProbeFailedYieldsForASecond(t *testing.T) {
-	c := resolve(t, circuit.Config{})
+	c := listed(t, circuit.Config{})
 	s := probed(c, tripped(c), 1, circuit.Failure, 5*sec) // Yellow again from 15 s
-	equal(t, "that node yields", s.Yields("node-a", at(16*sec-1)), true)
-	equal(t, "another yields", s.Yields("node-b", at(15*sec)), false)
-	equal(t, "that node yields a second on", s.Yields("node-a", at(16*sec)), false)
+	equal(t, "that node yields", s.Yields(c, "node-a", at(16*sec-1)), true)
+	equal(t, "another yields", s.Yields(c, "node-b", at(15*sec)), false)
+	equal(t, "that node yields a second on", s.Yields(c, "node-a", at(16*sec)), false)
 }
 
 func TestCoolOffNeverOverflows(t *testing.T) {
-	c := resolve(t, circuit.Config{Recovery: circuit.Recovery{MaxCoolOff: circuit.MaxDuration}})
+	c := listed(t, circuit.Config{Recovery: circuit.Recovery{MaxCoolOff: circuit.MaxDuration}})
 	s := tripped(c)
 	for i := range 100 {
 		s = probed(c, s, uint64(i), circuit.Failure, time.Duration(i+1)*circuit.MaxDuration)
 	}
-	equal(t, "setbacks", s.Setbacks, 100)
+	equal(t, "failed recoveries", s.FailedRecoveries, 100)
 	equal(t, "the cool-off", s.Last.CoolOff, circuit.MaxDuration)
 }
 
-func TestStateRemembersOnlyTheNewestProbes(t *testing.T) {
-	c := resolve(t, circuit.Config{Recovery: circuit.Recovery{Successes: 1000}})
-	s := tripped(c)
-	for id := range uint64(300) {
-		s = probed(c, s, id, circuit.Success, 5*sec)
+func TestAutomaticProbesSlowDownWithTheOutagesAge(t *testing.T) {
+	c := resolve(t, circuit.Config{})
+	s, age := tripped(c), time.Duration(0)
+	for id := uint64(0); age < 10*time.Minute; id++ {
+		want := min(max(age/40, 100*ms), 2*sec)
+		if wait := s.Last.CoolOff; (wait - want).Abs() > want/10 {
+			t.Fatalf("%v into an outage it waits %v, want about %v", age, wait, want)
+		}
+		age += s.Last.CoolOff
+		s = probed(c, s, id, circuit.Failure, age)
 	}
-	equal(t, "good probes", s.ProbeSuccesses, 300)
-	equal(t, "probes remembered", len(s.Counted), circuit.MaxCounted)
-	equal(t, "the oldest of them", s.Counted[0], 300-circuit.MaxCounted)
+}
+
+func TestADependencysRetryAfterIsTheCoolOff(t *testing.T) {
+	all, mixed := circuit.Counts{Failures: 9, ConsecutiveFailures: 9}, circuit.Counts{Successes: 9, Failures: 90, ConsecutiveFailures: 2}
+	for name, tc := range map[string]struct {
+		recovery    circuit.Recovery
+		counts      circuit.Counts
+		asked, want time.Duration
+	}{
+		"automatic":          {circuit.Recovery{}, all, 7 * sec, 7 * sec},
+		"up to five minutes": {circuit.Recovery{CoolOff: sec}, all, time.Hour, 5 * time.Minute},
+		"or maxCoolOff":      {circuit.Recovery{MaxCoolOff: 20 * time.Minute}, all, time.Hour, 20 * time.Minute},
+		"at least 100 ms":    {circuit.Recovery{CoolOff: sec}, all, ms, 100 * ms},
+		"among successes":    {circuit.Recovery{CoolOff: sec}, mixed, time.Minute, sec},
+	} {
+		c := resolve(t, circuit.Config{Recovery: tc.recovery})
+		s, _ := circuit.State{}.Trip(c, circuit.Cause{Rule: circuit.RuleFailureRate, Counts: tc.counts, RetryAfter: tc.asked}, "pod", moment(0))
+		equal(t, name, s.Last.CoolOff, tc.want)
+	}
+}
+
+func TestRampUpRaisesTheShareInSteps(t *testing.T) {
+	c := listed(t, circuit.Config{Recovery: circuit.Recovery{RampUp: 30 * sec}})
+	s, now, share := probed(c, tripped(c), 1, circuit.Success, 5*sec), at(5*sec), 0.0
+	for ; s.Color(now) == circuit.Yellow; now = s.NextChange(now) {
+		equal(t, "the share growing by a little", s.Share(now) > share && s.Share(now) < share+0.05, true)
+		share = s.Share(now)
+	}
+	equal(t, "the end of the ramp", now, at(35*sec))
 }
 
 func TestNextChangeIsTheNearestDeadline(t *testing.T) {
-	c := resolve(t, circuit.Config{})
+	c := listed(t, circuit.Config{})
 	equal(t, "Green", new(circuit.State).NextChange(at(0)), circuit.Never)
 	s := tripped(c)
 	equal(t, "Red", s.NextChange(at(0)), at(5*sec))
 	equal(t, "Yellow", s.NextChange(at(5*sec)), circuit.Never)
-	s, _ = s.Acquire(c, circuit.Probe{ID: 1, Epoch: s.Last.Epoch}, at(5*sec))
-	equal(t, "probing", s.NextChange(at(6*sec)), at(35*sec))
-	equal(t, "after the lease", s.NextChange(at(35*sec)), circuit.Never)
+	s, _ = s.Acquire(c, 1, at(5*sec))
+	equal(t, "probing", s.Probes.NextExpiry(at(6*sec)), at(35*sec))
+	equal(t, "after the lease", s.Probes.NextExpiry(at(35*sec)), circuit.Never)
 }
 
 func TestGreenOutranksRedOnlyIfItSawTheTrip(t *testing.T) {
-	c := resolve(t, circuit.Config{})
+	c := listed(t, circuit.Config{})
 	red, blank := tripped(c), circuit.State{Version: 99}
 	setback := probed(c, red, 1, circuit.Failure, 5*sec)
 	setback.Version += 99 // another history may have come further
@@ -99,17 +128,4 @@ func TestGreenOutranksRedOnlyIfItSawTheTrip(t *testing.T) {
 			}
 		}
 	}
-}
-
-func TestOnlyTheFirstSightOfADeadlineCounts(t *testing.T) {
-	known := tripped(resolve(t, circuit.Config{}))
-	known.Leases = []circuit.Lease{{ID: 1, Until: at(35 * sec)}}
-	read := known // after a step of Redis's clock
-	read.RetryAt, read.Leases = at(time.Hour), []circuit.Lease{{ID: 1, Until: at(time.Hour)}, {ID: 2, Until: at(40 * sec)}}
-
-	kept := read.KeepDeadlines(&known)
-	equal(t, "the deadlines", [3]circuit.Instant{kept.RetryAt, kept.Leases[0].Until, kept.Leases[1].Until}, [3]circuit.Instant{at(5 * sec), at(35 * sec), at(40 * sec)})
-	equal(t, "the lease of the state that was read", read.Leases[0].Until, at(time.Hour))
-	read.Last.Epoch++
-	equal(t, "a new Red's deadline", read.KeepDeadlines(&known).RetryAt, at(time.Hour))
 }

@@ -30,7 +30,7 @@ func TestStories(t *testing.T) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			text, err := os.ReadFile(path)
 			equal(t, "the error", err, nil)
-			s := story{t: t, probes: map[string]circuit.Probe{}}
+			s := story{t: t, probes: map[string]probe{}}
 			for i, line := range strings.Split(string(text), "\n") {
 				if line == "" || line[0] == '#' {
 					continue
@@ -53,13 +53,16 @@ type story struct {
 	recovery circuit.Recovery
 	state    circuit.State
 	hold     circuit.Hold
-	probes   map[string]circuit.Probe
+	asked    uint64
+	probes   map[string]probe
 }
+
+type probe struct{ id, epoch uint64 }
 
 var outcomes = map[string]circuit.Outcome{"good": circuit.Success, "bad": circuit.Failure, "ignored": circuit.Ignored}
 
 func (s *story) run(words []string) (changed bool) {
-	c, now := resolve(s.t, circuit.Config{Recovery: s.recovery}), moment(s.now)
+	c, now := listed(s.t, circuit.Config{Recovery: s.recovery}), moment(s.now)
 	changed = true
 	switch verb, name, value := words[0], words[1], words[2]; verb {
 	case "set":
@@ -80,18 +83,15 @@ func (s *story) run(words []string) (changed bool) {
 	case "unlock":
 		s.hold = s.hold.Update(nil, now)
 	case "probe":
-		if _, ok := s.probes[name]; !ok {
-			s.probes[name] = circuit.Probe{ID: uint64(len(s.probes) + 1), Holder: name}
-		}
-		p := s.probes[name]
-		p.Epoch = s.state.Last.Epoch
-		s.probes[name] = p
-		s.state, changed = s.state.Acquire(c, p, now.Watch)
+		s.asked++
+		s.probes[name] = probe{s.asked, s.state.Last.Epoch}
+		s.state, changed = s.state.Acquire(c, s.probes[name].id, now.Watch)
 	case "good", "bad", "ignored":
 		p, ok := s.probes[name]
 		equal(s.t, "probe "+name+" known", ok, true)
-		p.Outcome = outcomes[verb]
-		s.state, changed = s.state.Finish(c, p, now)
+		if changed = p.epoch == s.state.Last.Epoch; changed {
+			s.state = s.state.Finish(c, p.id, circuit.ProbeResult{Outcome: outcomes[verb]}, now)
+		}
 	default:
 		s.t.Fatalf("no command is called %q", verb)
 	}

@@ -6,7 +6,7 @@ import (
 )
 
 // Instant is a point on one timeline, in nanoseconds: a process's stopwatch or,
-// in a Census, Redis's clock. Zero means "never happened".
+// in a Fleet, Redis's clock. Zero means "never happened".
 type Instant int64
 
 // Never is later than every other Instant.

@@ -44,6 +44,15 @@ func (w *Watch) Now() circuit.Instant {
 	return circuit.Instant(time.Since(w.origin) + head)
 }
 
+// Moment returns the current reading, with this machine's wall time to name it.
+func (w *Watch) Moment() circuit.Moment {
+	now := w.Now()
+	if w.IsManual() {
+		return circuit.Moment{Watch: now, Wall: w.Time(now).Round(0)}
+	}
+	return circuit.Moment{Watch: now, Wall: time.Now().Round(0)}
+}
+
 // Time returns a reading as a time.Time whose differences are monotonic.
 func (w *Watch) Time(i circuit.Instant) time.Time {
 	return w.origin.Add(time.Duration(i) - head)

@@ -1,19 +1,24 @@
 package store
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"strings"
 	"time"
 
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
 	"github.com/signalbox-dev/signalbox/pkg/core/text"
 )
 
 const (
-	// format is the version of the JSON documents. A reader refuses a later one.
-	format = 1
-	// maxValue is MAX_VALUE of prelude.lua.
+	// format is the version of the JSON documents. A reader takes every earlier one,
+	// which lacks only fields, and refuses a later one. Adding a field needs no new format.
+	format = 2
+	// maxValue is MAX_VALUE of view.lua.
 	maxValue = 32768
 	// maxID bounds client ids, rule names and reset ids.
 	maxID = 64
@@ -24,22 +29,15 @@ type specDocument struct {
 	circuit.Spec
 }
 
-// stateDocument is a State in Redis. Its deadlines are the time left when it
-// was written, so the writer's wall clock plays no part in them.
+// stateDocument is a State in Redis.
 type stateDocument struct {
 	Format int `json:"format"`
 	circuit.State
-	CoolOffLeft time.Duration   `json:"coolOffLeft,omitempty"`
-	Leases      []leaseDocument `json:"leases,omitempty"`
+	// WaitLeft is State.WaitLeft at the time of writing.
+	WaitLeft time.Duration `json:"coolOffLeft,omitempty"`
 }
 
-type leaseDocument struct {
-	ID     uint64        `json:"id"`
-	Holder string        `json:"holder"`
-	Left   time.Duration `json:"left"`
-}
-
-func marshal[T specDocument | stateDocument | circuit.Transition](document T) (string, error) {
+func marshal[T specDocument | stateDocument | circuit.Transition | map[string]json.RawMessage](document T) (string, error) {
 	encoded, err := json.Marshal(document)
 	return string(encoded), err
 }
@@ -60,7 +58,7 @@ func unmarshal[T specDocument | stateDocument](what, body string, document *T, v
 	switch {
 	case *version > format:
 		return fmt.Errorf("%w (%s, format %d)", ErrNewerFormat, what, *version)
-	case err != nil || *version != format:
+	case err != nil || *version < 1:
 		return corrupt(what, errors.New("it is not a Signalbox document"))
 	}
 	return nil
@@ -75,62 +73,74 @@ func decodeSpec(body string) (circuit.Spec, error) {
 	if err != nil {
 		return circuit.Spec{}, corrupt("config", err)
 	}
-	if spec.Lock != nil {
-		spec.Lock.Reason = text.Clean(spec.Lock.Reason, circuit.MaxReasonBytes)
+	for lock := spec.Lock; lock != nil; lock = lock.Then {
+		lock.Reason = text.Clean(lock.Reason, circuit.MaxReasonBytes)
 	}
 	return spec, nil
 }
 
-func encodeState(state *circuit.State, now circuit.Instant) (string, error) {
-	document := stateDocument{Format: format, State: *state}
-	if state.Tripped() {
-		document.CoolOffLeft = max(0, state.RetryAt.Sub(now))
+// encodeState writes a state. If it was computed from a document with unknown
+// fields, each part of that document that has not changed is kept as it was.
+func encodeState(state *circuit.State, from string, now circuit.Instant) (string, error) {
+	encoded, err := marshal(stateDocument{format, *state, state.WaitLeft(now)})
+	if err != nil || from == "" {
+		return encoded, err
 	}
-	for _, lease := range state.Leases {
-		document.Leases = append(document.Leases, leaseDocument{lease.ID, lease.Holder, max(0, lease.Until.Sub(now))})
+	var known stateDocument
+	if err := json.Unmarshal([]byte(from), &known); err != nil {
+		return "", err
 	}
-	return marshal(document)
+	understood, err := marshal(known)
+	if err != nil {
+		return "", err
+	}
+	var merged, before, after map[string]json.RawMessage
+	err = errors.Join(json.Unmarshal([]byte(from), &merged), json.Unmarshal([]byte(understood), &before), json.Unmarshal([]byte(encoded), &after))
+	if err != nil {
+		return "", err
+	}
+	maps.DeleteFunc(merged, func(name string, _ json.RawMessage) bool { return before[name] != nil && after[name] == nil })
+	for name, value := range after {
+		if !bytes.Equal(value, before[name]) {
+			merged[name] = value
+		}
+	}
+	return marshal(merged)
 }
 
-// decodeState puts a stored state on the local stopwatch. By Redis's clock it
-// was written age ago, and it was heard at the instant heard. That clock may
-// have stepped in between, so no wait comes out longer than it was written.
-func decodeState(body string, age time.Duration, heard circuit.Instant) (circuit.State, error) {
+// decodeState reads a state that was written age ago by Redis's clock, and was
+// heard at the given instant.
+func decodeState(token, body string, age time.Duration, heard circuit.Instant) (protocol.Stored, error) {
+	stored := protocol.Stored{Token: token}
 	var document stateDocument
-	if err := unmarshal("state", body, &document, &document.Format); err != nil {
-		return circuit.State{}, err
-	}
-	state := document.State
-	if err := checkState(&document); err != nil {
-		return circuit.State{}, corrupt("state", err)
-	}
-	age = max(0, age)
-	state.RetryAt = heard.Add(max(-circuit.MaxDuration, min(document.CoolOffLeft, state.Last.CoolOff)-age))
-	for _, lease := range document.Leases {
-		left := lease.Left - age
-		if left <= 0 {
-			// Whoever saw this lease run out would have dropped it. More likely the
-			// clock has stepped forward, and the probe is still running.
-			left = lease.Left
+	strict := json.NewDecoder(strings.NewReader(body))
+	strict.DisallowUnknownFields()
+	if len(body) > maxValue || strict.Decode(&document) != nil || document.Format != format {
+		document = stateDocument{}
+		if err := unmarshal("state", body, &document, &document.Format); err != nil {
+			return stored, err
 		}
-		state.Leases = append(state.Leases, circuit.Lease{ID: lease.ID, Holder: text.Clean(lease.Holder, maxID), Until: heard.Add(left)})
+		if document.Format == format {
+			stored.Unknown = body
+		}
 	}
+	if err := checkState(&document); err != nil {
+		return protocol.Stored{Token: token}, corrupt("state", err)
+	}
+	state := &document.State
+	state.SetWaitLeft(document.WaitLeft, age, heard)
 	cleanTransition(&state.Last)
 	cleanTransition(&state.LastTrip)
 	state.FailedNode, state.ResetID = text.Clean(state.FailedNode, circuit.MaxNodeName), text.Clean(state.ResetID, maxID)
-	return state, nil
+	stored.State = state
+	return stored, nil
 }
 
 func checkState(d *stateDocument) error {
 	const maxCounter = 1 << 53
 	wait := func(d time.Duration) bool { return d >= 0 && d <= circuit.MaxDuration }
-	probes := func(n int) bool { return n >= 0 && n <= 2*circuit.MaxProbeResults }
-	valid := wait(d.CoolOffLeft) && wait(d.Last.CoolOff) && probes(d.ProbeSuccesses) && probes(d.ProbeFailures) &&
-		d.Trips >= 0 && d.Trips < maxCounter && d.Version < maxCounter && d.Setbacks >= 0 &&
-		len(d.Leases) <= circuit.MaxConcurrentProbes && len(d.Counted) <= circuit.MaxCounted
-	for _, lease := range d.Leases {
-		valid = valid && wait(lease.Left)
-	}
+	valid := wait(d.WaitLeft) && wait(d.Last.CoolOff) && wait(d.Last.RampUp) && d.Trips >= 0 && d.Trips < maxCounter &&
+		d.Version < maxCounter && d.Last.Epoch < maxCounter && d.FailedRecoveries >= 0 && d.Control.Valid()
 	for _, t := range []time.Time{d.Last.Time, d.LastTrip.Time, d.RecoveryStartedAt, d.RecoveredAt} {
 		valid = valid && plausible(t)
 	}

@@ -23,10 +23,6 @@ var (
 	ErrNewerFormat = errors.New("data in Redis has a newer format than this release reads; upgrade it")
 	// ErrFenced means that a newer leader or generation has written the config.
 	ErrFenced = errors.New("a newer operator has written this breaker's config")
-	// ErrGone means that the resource has been deleted or made anew.
-	ErrGone = errors.New("the resource is gone")
-	// ErrOutdated means that Redis has gone back to before the resource was made.
-	ErrOutdated = errors.New("data in Redis is from before the resource was made; the operator will write it again")
 )
 
 // translate turns the refusals of our scripts into this package's errors.
@@ -38,19 +34,17 @@ func translate(err error) error {
 	switch message := reply.Error(); {
 	case strings.Contains(message, "SIGNALBOX_FENCED"):
 		return ErrFenced
-	case strings.Contains(message, "SIGNALBOX_GONE"):
-		return ErrGone
 	case strings.Contains(message, "WRONGTYPE"):
 		return corrupt("keys", errors.New("one has the wrong type"))
 	case strings.HasPrefix(message, "ERR user_script"):
-		return corrupt("pooled counts", errors.New("a script cannot work on them"))
+		return corrupt("totals", errors.New("a script cannot work on them"))
 	}
 	return err
 }
 
 // OneBreaker reports whether err is about one breaker's keys, not all of Redis.
 func OneBreaker(err error) bool {
-	return Unreadable(err) || errors.Is(err, ErrOutdated) || redis.HasErrorPrefix(err, "NOPERM") || redis.HasErrorPrefix(err, "SIGNALBOX")
+	return Unreadable(err) || redis.HasErrorPrefix(err, "NOPERM") || redis.HasErrorPrefix(err, "SIGNALBOX")
 }
 
 // Unreadable reports whether err is about what a breaker's keys hold.

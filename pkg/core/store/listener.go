@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
 )
 
 const (
@@ -20,13 +22,6 @@ const (
 	// retryRefused is how often refused subscriptions are tried again.
 	retryRefused = 5 * time.Second
 )
-
-// Backoff returns how long to wait after so many failures in a row: 250 ms,
-// doubling to 4 s, less up to a half so that a fleet does not return at once.
-func Backoff(failures int) time.Duration {
-	wait := 250 * time.Millisecond << min(max(failures, 1)-1, 4)
-	return wait - rand.N(wait/2)
-}
 
 // Listener keeps a subscription for each of its breakers, on one connection. It
 // uses no patterns, which some managed services refuse. The handler gets a Stale
@@ -102,7 +97,7 @@ func (l *Listener) Run(ctx context.Context) {
 			l.handle(Message{Kind: Stale})
 		}
 		select {
-		case <-time.After(Backoff(failures)):
+		case <-time.After(protocol.Backoff(failures, rand.Float64())):
 		case <-ctx.Done():
 			return
 		}

@@ -1,9 +1,8 @@
 package store
 
 import (
-	"strconv"
-	"strings"
-	"time"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
 )
 
 // MessageKind says what a Message is about.
@@ -29,32 +28,37 @@ type Message struct {
 	Kind MessageKind
 	Name Name
 	UID  string
-	// At is when it was sent, by Redis's clock.
-	At     time.Time
-	Stored Stored
+	// At is the time of a roll call, on Redis's clock.
+	At     circuit.Instant
+	Stored protocol.Stored
 }
 
-// decodeMessage reads what publish in prelude.lua sends. A message that it
-// cannot read is Stale: the reply to a fresh request will say what is wrong.
+// wireMessage is what publish in prelude.lua sends.
+type wireMessage struct {
+	Kind  string `msgpack:"kind"`
+	UID   string `msgpack:"uid"`
+	At    micros `msgpack:"at"`
+	Token string `msgpack:"token"`
+	State string `msgpack:"state"`
+}
+
+// decodeMessage reads a push. One that it cannot read is Stale: the reply to a
+// fresh request will say what is wrong.
 func (s *Store) decodeMessage(n Name, payload string) Message {
-	fields := strings.SplitN(payload, " ", 5)
+	var wire wireMessage
 	m := Message{Name: n}
-	if len(fields) >= 3 {
-		micros, err := strconv.ParseInt(fields[2], 10, 64)
-		if err != nil {
-			return m
-		}
-		m.UID, m.At = fields[1], time.UnixMicro(micros).UTC()
+	if unpack(payload, &wire) != nil {
+		return m
 	}
-	switch {
-	case payload == "state":
-		m.Kind = StateChanged
-	case payload == "clients":
+	switch m.UID = wire.UID; {
+	case wire.Kind == "clients":
 		m.Kind = ClientsChanged
-	case fields[0] == "roll" && len(fields) == 3:
-		m.Kind = RollCalled
-	case fields[0] == "state" && len(fields) == 5:
-		if stored, err := decodeStored(fields[3], "", fields[4], 0, s.watch.Now()); err == nil {
+	case wire.Kind == "roll":
+		m.Kind, m.At = RollCalled, wire.At.instant()
+	case wire.Kind == "state" && wire.State == "":
+		m.Kind = StateChanged
+	case wire.Kind == "state":
+		if stored, err := decodeState(wire.Token, wire.State, 0, s.clock.Now()); err == nil {
 			m.Kind, m.Stored = StateChanged, stored
 		}
 	}

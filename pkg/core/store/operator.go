@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -11,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
 )
 
 // maxLog is how many transitions swap.lua keeps until the operator takes them.
@@ -25,26 +27,25 @@ func Digest(s string) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// Holds reports whether Apply would have nothing to write. The view must have
-// been read with its config's body.
-func (v *View) Holds(c Config) bool {
-	stored := v.Config
-	if stored.Spec == nil || stored.UID != c.UID || stored.Generation != c.Generation || stored.Term != c.Term {
+// Holds reports whether Apply would have nothing to write. The stored config must
+// have been read with its body.
+func Holds(stored, wanted protocol.Config) bool {
+	if stored.Spec == nil || stored.UID != wanted.UID || stored.Generation != wanted.Generation || stored.Term != wanted.Term {
 		return false
 	}
 	have, haveErr := marshal(specDocument{format, *stored.Spec})
-	want, wantErr := marshal(specDocument{format, *c.Spec})
+	want, wantErr := marshal(specDocument{format, *wanted.Spec})
 	return haveErr == nil && wantErr == nil && have == want && stored.Revision == Digest(want)
 }
 
 // Apply writes a resource's config, and the state first if the resource has
 // none in Redis. It fails with ErrFenced if a later term or generation is there.
-func (s *Store) Apply(ctx context.Context, n Name, c Config, first *circuit.State) error {
+func (s *Store) Apply(ctx context.Context, n Name, c protocol.Config, first *circuit.State) error {
 	spec, err := marshal(specDocument{format, *c.Spec})
 	if err != nil {
 		return err
 	}
-	state, err := encodeState(first, s.watch.Now())
+	state, err := encodeState(first, "", s.clock.Now())
 	if err != nil {
 		return err
 	}
@@ -106,12 +107,16 @@ type Claim struct {
 // Claim stamps the key prefix. It returns the cluster whose stamp it found, or
 // "", and the bidder's term, or zero if the bid failed.
 func (s *Store) Claim(ctx context.Context, c Claim) (found string, term int64, err error) {
-	r, err := s.run(ctx, claimScript, []string{s.root() + "owner"}, c.Cluster, c.Term, c.Replaces, bit(c.Create))
+	cmd, err := s.run(ctx, claimScript, []string{s.root() + "owner"}, c.Cluster, c.Term, c.Replaces, c.Create)
 	if err != nil {
 		return "", 0, err
 	}
-	found, term = r.string(), r.int()
-	return found, term, r.err
+	reply, err := cmd.StringSlice()
+	if err != nil || len(reply) != 2 {
+		return "", 0, corrupt("reply", errors.New("it is not a claim"))
+	}
+	term, err = strconv.ParseInt(reply[1], 10, 64)
+	return reply[0], term, err
 }
 
 // Names returns every breaker that has a key under the prefix.

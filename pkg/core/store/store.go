@@ -1,14 +1,15 @@
 // Package store is the Redis side of Signalbox, for both the library and the
-// operator: the key layout, the Lua scripts and the encodings. Redis adds up
-// counts, compares and swaps a state that Go computed, and publishes; every
-// decision is package circuit's.
+// operator: the key layout, the Lua scripts and the encodings. Redis keeps each
+// pod's snapshot, adds up what it is sent, hands out probe slots, compares and swaps
+// a state that Go computed, and publishes. Every decision is made in Go.
 //
-// Each operation is safe to repeat and returns by its deadline. The package
-// imports go-redis, circuit, skew, stopwatch and text, and nothing of Kubernetes.
+// Each operation is safe to repeat and returns by its deadline. The package imports
+// go-redis, msgpack and the rest of core, and nothing of Kubernetes.
 package store
 
 import (
 	"context"
+	"crypto/rand"
 	"embed"
 	"errors"
 	"fmt"
@@ -33,10 +34,10 @@ const (
 var luaFiles embed.FS
 
 var (
-	reportScript   = script("prelude", "pool", "roster", "report")
-	rollCallScript = script("prelude", "pool", "roster", "rollcall")
-	censusScript   = script("prelude", "pool", "roster", "census")
-	swapScript     = script("prelude", "swap")
+	reportScript   = script("prelude", "view", "snapshots", "report")
+	rollCallScript = script("prelude", "view", "snapshots", "rollcall")
+	fleetScript    = script("prelude", "view", "snapshots", "fleet")
+	swapScript     = script("prelude", "view", "swap")
 	applyScript    = script("prelude", "apply")
 	deleteScript   = script("prelude", "delete")
 	repairScript   = script("repair")
@@ -60,18 +61,18 @@ func script(files ...string) *redis.Script {
 type Store struct {
 	rdb      redis.UniversalClient
 	prefix   string
-	watch    *stopwatch.Watch
+	clock    *stopwatch.Watch
 	inFlight chan struct{}
 }
 
 // New returns the Store under a key prefix; "" means DefaultPrefix. Deadlines
 // that it reads are put on the given stopwatch.
-func New(rdb redis.UniversalClient, prefix string, watch *stopwatch.Watch) (*Store, error) {
+func New(rdb redis.UniversalClient, prefix string, clock *stopwatch.Watch) (*Store, error) {
 	prefix, err := checkPrefix(prefix)
 	if err != nil {
 		return nil, err
 	}
-	return &Store{rdb: rdb, prefix: prefix, watch: watch, inFlight: make(chan struct{}, maxInFlight)}, nil
+	return &Store{rdb: rdb, prefix: prefix, clock: clock, inFlight: make(chan struct{}, maxInFlight)}, nil
 }
 
 // Prefix returns the key prefix.
@@ -117,13 +118,16 @@ func (s *Store) lookForFailover(ctx context.Context, err error) {
 	}
 }
 
-// run calls a script and returns its reply for decoding.
-func (s *Store) run(ctx context.Context, script *redis.Script, keys []string, args ...any) (*reply, error) {
-	return bounded(ctx, s, func(ctx context.Context) (*reply, error) {
-		sent := s.watch.Now()
-		return s.replyOf(script.Run(ctx, s.rdb, keys, args...), sent)
+// run calls one of the operator's scripts.
+func (s *Store) run(ctx context.Context, script *redis.Script, keys []string, args ...any) (*redis.Cmd, error) {
+	return bounded(ctx, s, func(ctx context.Context) (*redis.Cmd, error) {
+		cmd := script.Run(ctx, s.rdb, keys, args...)
+		return cmd, translate(cmd.Err())
 	})
 }
+
+// NewID returns a random identifier for a client or a write.
+func NewID() string { return rand.Text()[:12] }
 
 func corrupt(what string, cause error) error {
 	return fmt.Errorf("%w: %s: %w", ErrCorrupt, what, cause)

@@ -7,11 +7,20 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/core/stopwatch"
 )
 
-// Rig is given to a Client with its Watch set. The Client fills in the rest.
+// Mountable is the options of a breaker.Client.
+type Mountable interface{ Mount(*Rig) }
+
+// Option returns the breaker.ClientOption that mounts a Rig. It is generic because
+// the options' type has no name outside package breaker.
+func Option[F ~func(O), O Mountable](r *Rig) F {
+	return func(options O) { options.Mount(r) }
+}
+
+// Rig is given to a Client with its Clock set. The Client fills in the rest.
 type Rig struct {
-	Watch *stopwatch.Watch
+	Clock *stopwatch.Watch
 	// Force puts the named breaker in a color.
 	Force func(name string, color circuit.Color)
-	// Settle brings every breaker up to the Watch, and waits for callbacks.
+	// Settle brings every breaker up to the Clock, and waits for callbacks.
 	Settle func()
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/testutil"
@@ -22,6 +23,8 @@ var headers = map[string]string{
 	"color":            "gauge 1 for the color that calls meet in this process, and 0 for the other two.",
 	"alone":            "gauge 1 while the breaker runs on this process's calls only, and 0 while it is shared through Redis.",
 }
+
+var listed = breaker.WithConfig(lab.FiveInARow(0))
 
 // shows returns an error unless the metric has exactly these samples.
 func shows(c prometheus.Collector, metric string, samples ...string) error {
@@ -41,8 +44,8 @@ func TestEachCallIsCountedUnderOneLabel(t *testing.T) {
 	client := breakertest.NewClient()
 	defer func() { _ = client.Close() }()
 	collector := breakerprom.NewCollector(client.Client)
-	enforced := client.Open("shop/payments")
-	observed := client.Open("search", breaker.WithConfig(breaker.Config{Observe: true}))
+	enforced := client.Open("shop/payments", listed)
+	observed := client.Open("search", breaker.WithConfig(breaker.Config{Trip: lab.FiveInARow(0).Trip, Observe: true}))
 
 	call(enforced, 7, nil)
 	call(enforced, 2, breaker.Ignore(lab.ErrDown))
@@ -51,7 +54,7 @@ func TestEachCallIsCountedUnderOneLabel(t *testing.T) {
 
 	lab.Must(t, shows(collector, "calls_total",
 		`{breaker="default/search",outcome="success"} 0`,
-		`{breaker="default/search",outcome="failure"} 5`,
+		`{breaker="default/search",outcome="failure"} 9`,
 		`{breaker="default/search",outcome="ignored"} 0`,
 		`{breaker="shop/payments",outcome="success"} 7`,
 		`{breaker="shop/payments",outcome="failure"} 5`,
@@ -69,7 +72,7 @@ func TestEachCallIsCountedUnderOneLabel(t *testing.T) {
 func TestColorIsReadAtScrapeTime(t *testing.T) {
 	client := breakertest.NewClient()
 	defer func() { _ = client.Close() }()
-	collector, b := breakerprom.NewCollector(client.Client), client.Open("payments")
+	collector, b := breakerprom.NewCollector(client.Client), client.Open("payments", listed)
 	want := func(green, yellow, red string) {
 		t.Helper()
 		lab.Must(t, shows(collector, "color",
@@ -80,7 +83,7 @@ func TestColorIsReadAtScrapeTime(t *testing.T) {
 	want("1", "0", "0")
 	call(b, 5, lab.ErrDown)
 	want("0", "0", "1")
-	client.Advance(circuit.DefaultCoolOff)
+	client.Advance(5 * time.Second)
 	want("0", "1", "0")
 	call(b, 1, nil)
 	want("1", "0", "0")

@@ -5,13 +5,15 @@ if tonumber(new_term) == term and uid == id and tonumber(new_generation) < gener
   return redis.error_reply('SIGNALBOX_FENCED')
 end
 
-redis.call('HSET', CONFIG, 'uid', id, 'generation', new_generation, 'term', new_term,
+redis.call('HSET', CONFIG, 'uid', FORMAT, 'resource', id, 'generation', new_generation, 'term', new_term,
   'serial', new_serial, 'revision', new_revision, 'body', config)
 if redis.call('HGET', STATE, 'uid') ~= id then
   redis.call('DEL', STATE, POOL, CLIENTS, LOG)
-  put_state(id, token, epoch, state)
+  put_state(id, token, tonumber(epoch), state)
+elseif redis.call('HGET', POOL, 'doc') then
+  redis.call('DEL', POOL, CLIENTS) -- format 1's counts; its state and its log are read as they are
 end
 redis.call('PERSIST', CONFIG)
 redis.call('PERSIST', STATE)
-if uid ~= id or revision ~= new_revision then publish('pods', 'config') end
+if uid ~= id or revision ~= new_revision then publish('pods', {kind = 'config'}) end
 return 1

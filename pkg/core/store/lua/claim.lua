@@ -5,7 +5,7 @@ local cluster, term, replaces, may_create = ARGV[1], tonumber(ARGV[2]), ARGV[3],
 local owner, last_term = unpack(redis.call('HMGET', KEYS[1], 'cluster', 'term'))
 owner, last_term = string.sub(owner or '', 1, 128), tonumber(last_term) or 0
 if owner == '' and not may_create or owner ~= '' and owner ~= cluster and owner ~= replaces then
-  return {owner, 0}
+  return {owner, '0'}
 end
 
 -- The clock makes terms grow even when the stamp has been lost.
@@ -14,4 +14,4 @@ if term == 0 then
   term = math.max(last_term + 1, clock[1] * 1000 + math.floor(clock[2] / 1000))
 end
 redis.call('HSET', KEYS[1], 'cluster', cluster, 'term', string.format('%d', math.max(term, last_term)))
-return {owner, term}
+return {owner, string.format('%d', term)}

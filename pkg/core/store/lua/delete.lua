@@ -7,5 +7,5 @@ redis.call('HSET', CONFIG, 'uid', '', 'term', ARGV[1], 'serial', ARGV[2])
 if uid == '' then return 0 end
 
 redis.call('EXPIRE', CONFIG, ORPHAN_TTL)
-publish('pods', 'config')
+publish('pods', {kind = 'config'})
 return 1

@@ -1,5 +1,5 @@
 -- Removes what the other scripts cannot work on: a key of the wrong type, and
--- the pool, which clients fill again. It stands alone, without the prelude.
+-- the totals, which pods fill again. It stands alone, without the prelude.
 for i, wanted in ipairs({'hash', 'hash', 'none', 'hash', 'list'}) do
   if redis.call('TYPE', KEYS[i]).ok ~= wanted then redis.call('DEL', KEYS[i]) end
 end

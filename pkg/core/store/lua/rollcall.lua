@@ -1,15 +1,24 @@
--- Asks every client to report at once, unless a roll call is under way or there
--- have been too many. Returns its time and the answers to expect, or the wait.
-if not owned_by(id) or ARGV[7] ~= epoch then return {0, 0, 0} end
-if pool.open and pool.request == ARGV[8] then return {pool.roll, pool.expected, 0} end -- a resend
-local wait = roll_wait()
-if pool.open or wait > 0 then return {0, 0, wait} end
+-- Asks every pod to report at once, unless a roll call is under way or there have
+-- been too many.
+if not may_write or request.epoch ~= epoch then return reply({}) end
+if totals.rollID ~= request.id or not totals.rollOpen then -- else it is a resend
+  if totals.rollOpen or roll_wait() > 0 then return reply({}) end
+  totals.roll, totals.rollOpen, totals.rollID = now, true, request.id
+  totals.rollDue = math.max(totals.rollDue, now) + ROLL_GAP
+  local reached = publish('pods', {kind = 'roll', uid = id, at = now})
 
-local expected = #sweep()
-pool.roll, pool.open, pool.roll_due = now, true, math.max(pool.roll_due, now) + ROLL_GAP
-pool.request, pool.expected = ARGV[8], expected
-save_pool()
-redis.call('HSET', POOL, 'missing', expected)
-renew()
-publish('pods', 'roll', id, digits(now))
-return {now, expected, 0}
+  await_none()
+  local pods, fields = sweep(), {}
+  for i, pod in ipairs(pods) do
+    fields[#fields + 1] = awaited(pod)
+    fields[#fields + 1] = ''
+    if #fields == 1000 or i == #pods then
+      redis.call('HSET', POOL, unpack(fields))
+      fields = {}
+    end
+  end
+  totals.unlisted = reached > #pods or nil
+  save()
+  renew()
+end
+return reply({accepted = true, rollCall = totals.roll, awaited = redis.call('HLEN', POOL) - 1, unlisted = totals.unlisted})

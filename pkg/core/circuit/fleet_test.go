@@ -10,33 +10,37 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
-// process is a pod that keeps a ledger, and stops calling once it has tripped.
+// process is a pod that keeps a window, and stops calling once it has tripped.
 type process struct {
-	node       string
-	ledger     circuit.Ledger
-	isolatedAt circuit.Instant
+	node, workload string
+	window         circuit.Window
+	isolatedAt     circuit.Instant
 }
 
-func (p *process) account(c *circuit.Config, now circuit.Instant) circuit.Account {
-	a := p.ledger.Account(c, now)
-	a.Node, a.IsolatedAt, a.AsOf = p.node, p.isolatedAt, now
+func (p *process) snapshot(c *circuit.Config, now circuit.Instant) circuit.Snapshot {
+	a := p.window.Snapshot(c, now)
+	a.Node, a.Workload, a.IsolatedAt, a.LastCall = p.node, p.workload, p.isolatedAt, max(a.LastBad, a.LastSuccess)
+	if p.isolatedAt != 0 {
+		a.IsolatedRule = "Own"
+	}
 	return a
 }
 
 func (p *process) call(c *circuit.Config, failed bool, now circuit.Instant) {
 	if !failed {
-		p.ledger.Succeed(c, 1, now)
+		p.window.Succeed(c, 1, now)
 		return
 	}
-	p.ledger.Fail(c, now)
-	if _, met := c.Trip.Rules().Met(p.ledger.Counts(c, now)); met {
+	p.window.Fail(c, now)
+	if _, met := c.Trip.Rules().Met(p.window.Counts(c, now)); met {
 		p.isolatedAt = now
 	}
 }
 
-// rollCall plays a script, and returns the census after it. "a1:+--" is a success
+// rollCall plays a script, and returns the fleet after it. "a1:+--" is a success
 // and two failures by process 1 of node a, a millisecond apart; "5s" is a pause.
-func rollCall(t *testing.T, c *circuit.Config, script string) circuit.Census {
+// The process "a1/x" is of workload x.
+func rollCall(t *testing.T, c *circuit.Config, script string) *circuit.Fleet {
 	processes, now := map[string]*process{}, at(0)
 	for word := range strings.FieldsSeq(script) {
 		name, calls, ok := strings.Cut(word, ":")
@@ -47,7 +51,8 @@ func rollCall(t *testing.T, c *circuit.Config, script string) circuit.Census {
 			continue
 		}
 		if processes[name] == nil {
-			processes[name] = &process{node: name[:1]}
+			_, workload, _ := strings.Cut(name, "/")
+			processes[name] = &process{node: name[:1], workload: workload}
 		}
 		for _, call := range calls {
 			equal(t, name+" has tripped and calls", processes[name].isolatedAt != 0, false)
@@ -55,11 +60,11 @@ func rollCall(t *testing.T, c *circuit.Config, script string) circuit.Census {
 			processes[name].call(c, call == '-', now)
 		}
 	}
-	census := circuit.Census{CalledAt: now}
+	fleet := &circuit.Fleet{CalledAt: now}
 	for _, p := range processes {
-		census.Accounts = append(census.Accounts, p.account(c, now))
+		fleet.Snapshots = append(fleet.Snapshots, p.snapshot(c, now))
 	}
-	return census
+	return fleet
 }
 
 func TestFleetTripsOnPooledCallsOfEnoughNodes(t *testing.T) {
@@ -95,6 +100,14 @@ func TestFleetTripsOnPooledCallsOfEnoughNodes(t *testing.T) {
 		{"an isolated node that has long been idle, then a streak on another", streak, "a:--- 3m c:+ b1:-- b2:-", false},
 		{"every node is isolated", streak, "a:--- 10s b:--- 10s", true},
 
+		{"a bad node's last pods, and a stray failure", streak, "b:+ c:+ a1:--- 10s a2:-- b:-", false},
+		{"a bad pod on each node hides no outage", streak, "c:+ a1:--- a2:+ 10s b1:--- b2:+ 10s a2:-- b2:-", true},
+		{"nor does it make one bad node two", streak, "c:+ a1:--- a2:+ 10s b1:-- b2:-", false},
+		{"one bad workload on two nodes", streak, "c/y:+ a/x:-- b/x:-", false},
+		{"two workloads on two nodes", streak, "c/y:+ a/x:-- b/y:-", true},
+		{"the other workload is idle", streak, "c/y:+ 2m a/x:-- b/x:-", true},
+		{"an isolated workload, then a streak in another", streak, "c/y:+ a/x:--- 10s b1/y:-- b2/y:-", true},
+
 		{"a count over two nodes", count, "a:-+- b:+-+-+", true},
 		{"a count on one node", count, "a1:-+- a2:-+- b:+", false},
 		{"a count with a failure aged out", count, "a:- 1m a:- b:--", false},
@@ -105,14 +118,16 @@ func TestFleetTripsOnPooledCallsOfEnoughNodes(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			config := resolve(t, c.config)
-			_, trips := rollCall(t, config, c.script).Judge(config, config.Trip.Rules())
-			equal(t, "trips", trips, c.trips)
+			fleet := rollCall(t, config, c.script)
+			_, byRule := fleet.Judge(config, config.Trip.Rules())
+			_, allIsolated := fleet.AllIsolated(config)
+			equal(t, "trips", byRule || allIsolated, c.trips)
 		})
 	}
 }
 
 func TestCauseHoldsThePooledCounts(t *testing.T) {
-	c := resolve(t, circuit.Config{})
+	c := listed(t, circuit.Config{})
 	cause, _ := rollCall(t, c, "a:+-+ b:+ a:-- b:---").Judge(c, c.Trip.Rules())
 	equal(t, "the cause", cause, circuit.Cause{Rule: "ConsecutiveFailures", Counts: circuit.Counts{Successes: 3, Failures: 6, ConsecutiveFailures: 5}})
 }
@@ -120,9 +135,9 @@ func TestCauseHoldsThePooledCounts(t *testing.T) {
 func TestSilentProcessCountsOnlyWhatIsSurelyInTheWindow(t *testing.T) {
 	c := resolve(t, circuit.Config{Window: 10 * sec, Trip: circuit.Trip{Failures: 4}})
 	for silence, want := range map[time.Duration]bool{4 * sec: true, 5 * sec: false} {
-		census := rollCall(t, c, "a:- 5s a:-- b:--")
-		census.CalledAt = census.CalledAt.Add(silence)
-		_, trips := census.Judge(c, c.Trip.Rules())
+		fleet := rollCall(t, c, "a:- 5s a:-- b:--")
+		fleet.CalledAt = fleet.CalledAt.Add(silence)
+		_, trips := fleet.Judge(c, c.Trip.Rules())
 		equal(t, "trips after "+silence.String(), trips, want)
 	}
 }
@@ -130,8 +145,8 @@ func TestSilentProcessCountsOnlyWhatIsSurelyInTheWindow(t *testing.T) {
 func TestARunThatGoesOnPastTheRollCallCountsOnlyItsFirstFailure(t *testing.T) {
 	c := resolve(t, circuit.Config{Trip: circuit.Trip{ConsecutiveFailures: 3}})
 	for lastBad, want := range map[time.Duration]bool{10 * ms: true, 11 * ms: false} {
-		a := circuit.Account{Node: "a", LastBad: at(lastBad), Streak: []circuit.Run{{At: at(5 * ms), N: 1}, {At: at(9 * ms), N: 2}}}
-		_, trips := circuit.Census{Accounts: []circuit.Account{a}, CalledAt: at(10 * ms)}.Judge(c, c.Trip.Rules())
+		a := circuit.Snapshot{Node: "a", LastBad: at(lastBad), Streak: []circuit.Run{{At: at(5 * ms), N: 1}, {At: at(9 * ms), N: 2}}}
+		_, trips := (&circuit.Fleet{Snapshots: []circuit.Snapshot{a}, CalledAt: at(10 * ms)}).Judge(c, c.Trip.Rules())
 		equal(t, "trips with the last failure at "+lastBad.String(), trips, want)
 	}
 }
@@ -139,11 +154,11 @@ func TestARunThatGoesOnPastTheRollCallCountsOnlyItsFirstFailure(t *testing.T) {
 func TestOnlyTheSuccessOfOthersIsComparedByTime(t *testing.T) {
 	c := resolve(t, circuit.Config{Trip: circuit.Trip{ConsecutiveFailures: 3}, MinimumNodes: 1})
 	// Its success came before its failures, but is dated late.
-	failing := circuit.Account{Node: "a", LastSuccess: at(9 * ms), Streak: []circuit.Run{{At: at(5 * ms), N: 3}}}
+	failing := circuit.Snapshot{Node: "a", LastSuccess: at(9 * ms), Streak: []circuit.Run{{At: at(5 * ms), N: 3}}}
 	for success, want := range map[time.Duration]bool{4 * ms: true, 5 * ms: false, 6 * ms: false} {
-		other := circuit.Account{Node: "b", LastSuccess: at(success)}
-		for _, accounts := range [][]circuit.Account{{failing, other}, {other, failing}} {
-			_, trips := circuit.Census{Accounts: accounts, CalledAt: at(10 * ms)}.Judge(c, c.Trip.Rules())
+		other := circuit.Snapshot{Node: "b", LastSuccess: at(success)}
+		for _, snapshots := range [][]circuit.Snapshot{{failing, other}, {other, failing}} {
+			_, trips := (&circuit.Fleet{Snapshots: snapshots, CalledAt: at(10 * ms)}).Judge(c, c.Trip.Rules())
 			equal(t, "trips with another's success at "+success.String(), trips, want)
 		}
 	}
@@ -184,25 +199,26 @@ func (f *interleaving) play(t *rapid.T, pauses []time.Duration, check func()) {
 	}
 }
 
-// census is a roll call now. Each process knows Redis's time only within its
+// fleet is a roll call now. Each process knows Redis's time only within its
 // doubt, and of the one that is gone only the last success is left.
-func (f *interleaving) census(doubts []time.Duration, gone int) circuit.Census {
-	census := circuit.Census{CalledAt: f.now}
+func (f *interleaving) fleet(doubts []time.Duration, gone int) *circuit.Fleet {
+	fleet := &circuit.Fleet{CalledAt: f.now}
 	for i, p := range f.processes {
-		a := p.account(f.config, f.now)
+		a := p.snapshot(f.config, f.now)
 		for j := range a.Streak {
 			a.Streak[j].At = a.Streak[j].At.Add(-doubts[i])
 		}
+		a.Uncertainty = doubts[i]
 		if a.LastSuccess != 0 {
 			a.LastSuccess = a.LastSuccess.Add(doubts[i])
 		}
 		if i == gone {
-			census.Floor = a.LastSuccess
+			fleet.DroppedSuccess = a.LastSuccess
 		} else {
-			census.Accounts = append(census.Accounts, a)
+			fleet.Snapshots = append(fleet.Snapshots, a)
 		}
 	}
-	return census
+	return fleet
 }
 
 func TestFleetNeverTripsOnAStreakThatDidNotHappen(t *testing.T) {
@@ -213,7 +229,7 @@ func TestFleetNeverTripsOnAStreakThatDidNotHappen(t *testing.T) {
 		doubts := rapid.SliceOfN(rapid.SampledFrom([]time.Duration{0, sec, 0, 10 * ms}), n, n).Draw(t, "doubts")
 		gone := n - rapid.IntRange(0, n).Draw(t, "gone")
 		f.play(t, []time.Duration{0, ms, 5 * ms, 400 * ms}, func() {
-			cause, tripped := f.census(doubts, gone).Judge(f.config, f.config.Trip.Rules())
+			cause, tripped := f.fleet(doubts, gone).Judge(f.config, f.config.Trip.Rules())
 			if !tripped {
 				return
 			}
@@ -241,7 +257,7 @@ func TestFleetWithExactClocksMissesNoStreak(t *testing.T) {
 		f.config = resolve(t, circuit.Config{Trip: circuit.Trip{ConsecutiveFailures: 1000}}) // none trips by itself
 		exact := make([]time.Duration, len(f.processes))
 		f.play(t, []time.Duration{ms}, func() {
-			_, tripped := f.census(exact, -1).Judge(judged, judged.Trip.Rules())
+			_, tripped := f.fleet(exact, -1).Judge(judged, judged.Trip.Rules())
 			equal(t, "trips", tripped, len(f.streak) >= judged.Trip.ConsecutiveFailures)
 		})
 	})

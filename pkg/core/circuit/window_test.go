@@ -15,7 +15,7 @@ func TestStreakAgesOnlyUnderAWindow(t *testing.T) {
 		time.Minute: {Failures: 1, ConsecutiveFailures: 1},
 	} {
 		c := resolve(t, circuit.Config{Window: window})
-		var l circuit.Ledger
+		var l circuit.Window
 		l.Fail(c, at(0))
 		l.Slow(c, at(0))
 		l.Fail(c, at(30*sec))
@@ -26,7 +26,7 @@ func TestStreakAgesOnlyUnderAWindow(t *testing.T) {
 
 func TestEachOutcomeEndsTheOthersRun(t *testing.T) {
 	c := resolve(t, circuit.Config{})
-	var l circuit.Ledger
+	var l circuit.Window
 	l.Fail(c, at(0))
 	l.Succeed(c, 10_000, at(ms))
 	equal(t, "consecutive successes", l.ConsecutiveSuccesses, 10_000)
@@ -37,7 +37,7 @@ func TestEachOutcomeEndsTheOthersRun(t *testing.T) {
 
 func TestWindowSlidesAndDoesNotStartAfresh(t *testing.T) {
 	c := resolve(t, circuit.Config{Window: 10 * sec})
-	var l circuit.Ledger
+	var l circuit.Window
 	for d := time.Duration(0); d < 10*sec; d += ms {
 		l.Succeed(c, 1, at(d))
 	}
@@ -49,18 +49,18 @@ func TestWindowSlidesAndDoesNotStartAfresh(t *testing.T) {
 
 func TestClearKeepsOnlyTheLastTimes(t *testing.T) {
 	c := resolve(t, circuit.Config{})
-	var l circuit.Ledger
+	var l circuit.Window
 	l.Succeed(c, 1, at(0))
 	l.Fail(c, at(sec))
 	l.Clear()
-	a := l.Account(c, at(sec))
+	a := l.Snapshot(c, at(sec))
 	equal(t, "counts", a.Counts, circuit.Counts{})
 	equal(t, "runs", len(a.Streak), 0)
 	equal(t, "the last times", [2]circuit.Instant{a.LastSuccess, l.LastFailure}, [2]circuit.Instant{at(0), at(sec)})
 }
 
 func TestWideningTheWindowLosesNoCall(t *testing.T) {
-	var l circuit.Ledger
+	var l circuit.Window
 	var now time.Duration
 	for _, window := range []time.Duration{10 * sec, time.Hour} {
 		c := resolve(t, circuit.Config{Window: window})
@@ -74,19 +74,19 @@ func TestWideningTheWindowLosesNoCall(t *testing.T) {
 
 func TestAccountDatesItsOldestAndNewestBadCalls(t *testing.T) {
 	c := resolve(t, circuit.Config{})
-	var l circuit.Ledger
+	var l circuit.Window
 	l.Succeed(c, 1, at(0))
 	l.Fail(c, at(10*sec))
 	l.Succeed(c, 1, at(20*sec))
 	l.Slow(c, at(20*sec))
-	a := l.Account(c, at(30*sec))
+	a := l.Snapshot(c, at(30*sec))
 	equal(t, "the dates", [2]circuit.Instant{a.OldestBad, a.LastBad}, [2]circuit.Instant{at(10 * sec), at(20 * sec)})
 }
 
 func TestCallCountsForAllButATenthOfTheWindowAndNoLonger(t *testing.T) {
 	c := resolve(t, circuit.Config{Window: 10 * sec})
 	rapid.Check(t, func(t *rapid.T) {
-		var l circuit.Ledger
+		var l circuit.Window
 		var now time.Duration
 		var calls []time.Duration
 		for _, pause := range rapid.SliceOfN(rapid.IntRange(0, 30), 20, 60).Draw(t, "pauses") {
@@ -112,7 +112,7 @@ func TestCallCountsForAllButATenthOfTheWindowAndNoLonger(t *testing.T) {
 func TestLongStreakStaysSmallAndNoFailureLooksNewer(t *testing.T) {
 	c := resolve(t, circuit.Config{})
 	rapid.Check(t, func(t *rapid.T) {
-		var l circuit.Ledger
+		var l circuit.Window
 		now := at(0)
 		var failures []circuit.Instant
 		for _, pause := range rapid.SliceOfN(rapid.IntRange(0, 1000), circuit.MaxRuns+1, 60).Draw(t, "pauses") {
@@ -120,7 +120,7 @@ func TestLongStreakStaysSmallAndNoFailureLooksNewer(t *testing.T) {
 			l.Fail(c, now)
 			failures = append(failures, now)
 		}
-		streak := l.Account(c, now).Streak
+		streak := l.Snapshot(c, now).Streak
 		equal(t, "the number of runs", len(streak), circuit.MaxRuns)
 		for _, run := range streak {
 			equal(t, "a run's date", run.At, failures[0])

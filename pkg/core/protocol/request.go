@@ -1,0 +1,128 @@
+package protocol
+
+import (
+	"time"
+
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/skew"
+)
+
+// Op is the kind of a Request.
+type Op uint8
+
+// The requests. All but the last two run a script and return a View.
+const (
+	OpReport        Op = iota // make a report, or only read if there is none
+	OpSwap                    // replace the state
+	OpStartRollCall           // ask every pod to report at once
+	OpReadFleet               // read every pod's snapshot, and close a roll call
+	OpAnswer                  // answer a roll call with "nothing new"
+	OpCountAwaited            // count the pods that have yet to answer
+)
+
+// Request is one exchange with Redis about one breaker. Each is safe to repeat.
+type Request struct {
+	Op Op
+	Query
+	// Client names the pod.
+	Client string
+	// Epoch is that of the state as the pod knows it.
+	Epoch uint64
+	// ID tells a resend of OpStartRollCall or OpSwap from a new one. For a swap it
+	// becomes the state's token.
+	ID string
+	// RollCall is the one being answered or closed, by its time on Redis's clock.
+	RollCall circuit.Instant
+	Report   *Report
+	Swap     *Swap
+}
+
+// Query says what the reader already has, so that a reply can leave it out.
+type Query struct {
+	// UID is the resource that the reader knows, or "".
+	UID string
+	// Revision and Token name the config and the state that it knows.
+	Revision, Token string
+	// LockedGreen is whether a Green lock is in force. Counts are cleared when it changes.
+	LockedGreen bool
+	// Span is how long a call stays in the counts.
+	Span time.Duration
+	// Expired is the leases that have run out by the reader's stopwatch. Redis frees
+	// none by its own clock, which may step.
+	Expired []uint64
+}
+
+// Snapshot is what Redis keeps of one pod. Each report replaces the last, so a
+// resend cannot double it.
+type Snapshot struct {
+	circuit.Snapshot
+	Clock Clock
+	// Admitted and Rejected are the pod's calls since it opened the breaker. In
+	// Observe mode Rejected is the calls that would have been.
+	Admitted, Rejected uint64
+}
+
+// Clock is a pod's verdict on its own wall clock.
+type Clock struct {
+	// Measured is false when the pod does not report on its clock.
+	Measured bool
+	Verdict  skew.Verdict
+	Offset   skew.Offset
+}
+
+// Report is what a pod tells Redis.
+type Report struct {
+	// Seq grows with each report, so that Redis can tell a resend.
+	Seq uint32
+	// Snapshot has its instants on Redis's clock. Gone detaches the pod.
+	Snapshot
+	// Calling is whether the pod has made or rejected a call within the window.
+	Calling bool
+	// Early is whether failures brought the report forward. Redis refuses it from a
+	// pod that has answered the open roll call, since failures would otherwise be
+	// counted up to a later time than successes.
+	Early bool
+	// Notify has the operator look at the breaker.
+	Notify bool
+
+	// These are since the last report. NewFailures is only those in the pod's streak.
+	NewBad      bool
+	NewFailures int64
+	LastFailure Failure
+	Traffic     circuit.Traffic
+
+	// Probes is set while the shared state is tripped.
+	Probes *ProbeReport
+}
+
+// Failure describes a failed call.
+type Failure struct {
+	At         circuit.Instant
+	Class      string
+	RetryAfter time.Duration
+}
+
+// ProbeReport is all of one pod's part in a Yellow.
+type ProbeReport struct {
+	// Hold is the leases that the pod keeps; Redis frees its others. Want is those
+	// that it asks for, which Redis grants while fewer than Slots are taken.
+	Hold, Want []uint64
+	Slots      int
+	// Successes and Failures are the pod's results in this Yellow.
+	Successes, Failures int
+	// Unused is whether a call gave up waiting for a lease, and no other came to use it.
+	Unused bool
+}
+
+// Swap replaces the state, if Redis still holds the write named by Query.Token.
+type Swap struct {
+	State circuit.State
+	// Unknown is Stored.Unknown of the state that this one was computed from.
+	Unknown string
+	// Log records State.Last for the operator's Events.
+	Log bool
+	// Push sends the state to every pod, and Notify tells the operator.
+	Push, Notify bool
+	// Term fences an operator's swap. It is zero for a pod's.
+	Term int64
+}
