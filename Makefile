@@ -10,7 +10,7 @@ RELEASE_BUILD := go build -trimpath -ldflags '-s -w $(LDFLAGS)'
 WRAP_IMAGE := go -C hack/tools run ./image -binary $(CURDIR)/bin/linux-$(ARCH)/signalbox -arch $(ARCH) -tag $(IMAGE):$(VERSION)
 
 SERVERS := kube-apiserver etcd kubectl redis-server
-TEST_TOOLS := $(SERVERS) libfaketime.so helm kustomize prometheus promtool
+TEST_TOOLS := $(SERVERS) postgres initdb libfaketime.so helm kustomize prometheus promtool
 VERSION_TOOLS := redis-server-7 valkey-server helm-3
 CLUSTER_TOOLS := kube-controller-manager kube-scheduler kubelet kube-proxy node-root
 LINT_TOOLS := golangci-lint

@@ -2,46 +2,248 @@ package bench
 
 import (
 	"context"
+	"database/sql/driver"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
 
 	"github.com/signalbox-dev/signalbox/internal/lab"
+	"github.com/signalbox-dev/signalbox/pkg/breaker"
 	"github.com/signalbox-dev/signalbox/pkg/breaker/breakergrpc"
 	"github.com/signalbox-dev/signalbox/pkg/breaker/breakerhttp"
+	"github.com/signalbox-dev/signalbox/pkg/breaker/breakersql"
 )
 
-type cannedTransport struct{ response *http.Response }
+// A body, a stream or a result comes in pieces. A small one has one, and a large
+// one has those of a megabyte that is copied as io.Copy does.
+const (
+	smallPieces = 1
+	largePieces = 32
+)
 
-func (t cannedTransport) RoundTrip(*http.Request) (*http.Response, error) { return t.response, nil }
+// pieces stands for any of those. It moves no bytes, which would drown what is measured.
+type pieces struct{ left int }
 
-// BenchmarkAdapter wraps something that does nothing, so all that it measures is
-// the adapter's.
-func BenchmarkAdapter(b *testing.B) {
-	payments, ctx := attached(b, rateOnly), context.Background()
-	request, recorder := httptest.NewRequest(http.MethodGet, "/", nil), httptest.NewRecorder()
-	transport := breakerhttp.NewTransport(cannedTransport{&http.Response{StatusCode: http.StatusOK}}, breakerhttp.Fixed(payments))
-	handler := breakerhttp.Middleware(breakerhttp.Fixed(payments))(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusOK) }))
-	intercept := breakergrpc.UnaryClientInterceptor(breakergrpc.Fixed(payments))
+func (p *pieces) next() error {
+	if p.left == 0 {
+		return io.EOF
+	}
+	p.left--
+	return nil
+}
+
+func (p *pieces) Read(buffer []byte) (int, error) {
+	if err := p.next(); err != nil {
+		return 0, err
+	}
+	if p.left == 0 { // as net/http's bodies do
+		return len(buffer), io.EOF
+	}
+	return len(buffer), nil
+}
+
+func (p *pieces) Close() error              { return nil }
+func (p *pieces) Columns() []string         { return nil }
+func (p *pieces) Next([]driver.Value) error { return p.next() }
+
+var copyBuffer = make([]byte, 32<<10)
+
+func drain(body io.Reader) {
+	for {
+		if _, err := body.Read(copyBuffer); err != nil {
+			return
+		}
+	}
+}
+
+type roundTripFunc func(*http.Request) (*http.Response, error)
+
+func (f roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+// Each of these returns one call to something that does nothing: through an
+// adapter, or with no breaker, straight.
+
+func download(b *breaker.Breaker, n int) func() {
+	request, response, body := httptest.NewRequest(http.MethodGet, "/", nil), &http.Response{StatusCode: http.StatusOK}, new(pieces)
+	var transport http.RoundTripper = roundTripFunc(func(*http.Request) (*http.Response, error) {
+		body.left, response.Body = n, body
+		return response, nil
+	})
+	if b != nil {
+		transport = breakerhttp.NewTransport(transport, breakerhttp.Fixed(b))
+	}
+	return func() {
+		response, _ := transport.RoundTrip(request)
+		drain(response.Body)
+		_ = response.Body.Close()
+	}
+}
+
+func upload(b *breaker.Breaker, n int) func() {
+	body, response := new(pieces), &http.Response{StatusCode: http.StatusNoContent, Body: http.NoBody}
+	request := httptest.NewRequest(http.MethodPost, "/", body)
+	request.ContentLength = int64(n * len(copyBuffer))
+	var transport http.RoundTripper = roundTripFunc(func(r *http.Request) (*http.Response, error) {
+		drain(r.Body)
+		return response, nil
+	})
+	if b != nil {
+		transport = breakerhttp.NewTransport(transport, breakerhttp.Fixed(b))
+	}
+	return func() {
+		body.left = n
+		_, _ = transport.RoundTrip(request) //nolint:bodyclose // it has none
+	}
+}
+
+type nullWriter struct{ http.ResponseWriter }
+
+func (nullWriter) Write(p []byte) (int, error) { return len(p), nil }
+
+func serving(b *breaker.Breaker, request *http.Request, handler http.Handler) func() {
+	if b != nil {
+		handler = breakerhttp.Middleware(breakerhttp.Fixed(b))(handler)
+	}
+	var w http.ResponseWriter = nullWriter{}
+	return func() { handler.ServeHTTP(w, request) }
+}
+
+func serveDownload(b *breaker.Breaker, n int) func() {
+	return serving(b, httptest.NewRequest(http.MethodGet, "/", nil), http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		for range n {
+			_, _ = w.Write(copyBuffer)
+		}
+	}))
+}
+
+func serveUpload(b *breaker.Breaker, n int) func() {
+	body := new(pieces)
+	request := httptest.NewRequest(http.MethodPost, "/", body)
+	request.ContentLength = int64(n * len(copyBuffer))
+	return serving(b, request, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body.left = n
+		drain(r.Body)
+	}))
+}
+
+func unary(b *breaker.Breaker, _ int) func() {
+	intercept := breakergrpc.UnaryClientInterceptor(breakergrpc.Fixed(b))
 	invoke := func(context.Context, string, any, any, *grpc.ClientConn, ...grpc.CallOption) error { return nil }
+	if b == nil {
+		return func() { _ = invoke(context.Background(), "/shop.Payments/Charge", nil, nil, nil) }
+	}
+	return func() { _ = intercept(context.Background(), "/shop.Payments/Charge", nil, nil, nil, invoke) }
+}
 
+type nullStream struct {
+	grpc.ClientStream
+	pieces
+}
+
+func (s *nullStream) RecvMsg(any) error { return s.next() }
+
+func stream(b *breaker.Breaker, n int) func() { return streamIn(context.Background(), b, n) }
+
+func streamIn(ctx context.Context, b *breaker.Breaker, n int) func() {
+	inner, desc := new(nullStream), &grpc.StreamDesc{ServerStreams: true}
+	var open grpc.Streamer = func(context.Context, *grpc.StreamDesc, *grpc.ClientConn, string, ...grpc.CallOption) (grpc.ClientStream, error) {
+		inner.left = n
+		return inner, nil
+	}
+	intercept := breakergrpc.StreamClientInterceptor(breakergrpc.Fixed(b))
+	return func() {
+		var s grpc.ClientStream
+		if b == nil {
+			s, _ = open(ctx, desc, nil, "/shop.Payments/List")
+		} else {
+			s, _ = intercept(ctx, desc, nil, "/shop.Payments/List", open)
+		}
+		for s.RecvMsg(nil) == nil {
+			continue
+		}
+	}
+}
+
+type nullConnector struct {
+	driver.Connector
+	conn *nullConn
+}
+
+func (c nullConnector) Connect(context.Context) (driver.Conn, error) { return c.conn, nil }
+
+type nullConn struct {
+	driver.Conn
+	rows int
+	open pieces
+}
+
+func (c *nullConn) ResetSession(context.Context) error { return nil }
+
+func (c *nullConn) QueryContext(context.Context, string, []driver.NamedValue) (driver.Rows, error) {
+	c.open.left = c.rows
+	return &c.open, nil
+}
+
+// query does what database/sql does with a pooled connection.
+func query(b *breaker.Breaker, n int) func() {
+	var connector driver.Connector = nullConnector{conn: &nullConn{rows: n}}
+	if b != nil {
+		connector = breakersql.NewConnector(connector, b)
+	}
+	ctx := context.Background()
+	conn, _ := connector.Connect(ctx)
+	resetter, queryer := conn.(driver.SessionResetter), conn.(driver.QueryerContext)
+	return func() {
+		_ = resetter.ResetSession(ctx)
+		rows, _ := queryer.QueryContext(ctx, "SELECT", nil)
+		for rows.Next(nil) == nil {
+			continue
+		}
+		_ = rows.Close()
+	}
+}
+
+// BenchmarkAdapter measures what each adapter adds to a call.
+func BenchmarkAdapter(b *testing.B) {
+	payments := attached(b, rateOnly)
 	for _, adapter := range []struct {
-		name string
-		call func()
+		name   string
+		pieces int
+		call   func(*breaker.Breaker, int) func()
 	}{
-		{"RoundTripper", func() { _, _ = transport.RoundTrip(request) }}, //nolint:bodyclose // it has none
-		{"Middleware", func() { handler.ServeHTTP(recorder, request) }},
-		{"UnaryInterceptor", func() { _ = intercept(ctx, "/shop.Payments/Charge", nil, nil, nil, invoke) }},
+		{"Transport/body=small", smallPieces, download},
+		{"Transport/body=large", largePieces, download},
+		{"Transport/upload=small", smallPieces, upload},
+		{"Transport/upload=large", largePieces, upload},
+		{"Middleware/body=small", smallPieces, serveDownload},
+		{"Middleware/body=large", largePieces, serveDownload},
+		{"Middleware/upload=small", smallPieces, serveUpload},
+		{"Middleware/upload=large", largePieces, serveUpload},
+		{"Unary", 0, unary},
+		{"Stream/messages=small", smallPieces, stream},
+		{"Stream/messages=large", largePieces, stream},
+		{"Stream/context=cancellable", smallPieces, func(guard *breaker.Breaker, n int) func() { return streamIn(b.Context(), guard, n) }},
+		{"SQL/rows=small", smallPieces, query},
+		{"SQL/rows=large", largePieces, query},
 	} {
 		b.Run("kind="+adapter.name, func(b *testing.B) {
+			guarded, straight := adapter.call(payments, adapter.pieces), adapter.call(nil, adapter.pieces)
+			guarded()
 			before := payments.Stats().Successes
 			for b.Loop() {
-				adapter.call()
+				guarded()
 			}
 			lab.Must(b, lab.Equal("successes", payments.Stats().Successes-before, uint64(b.N)))
-			atMost(b, "allocations", testing.AllocsPerRun(1000, adapter.call), 0)
+			start := time.Now()
+			for range b.N {
+				straight()
+			}
+			atMost(b, "added-ns", float64(b.Elapsed()-time.Since(start))/float64(b.N), 150)
+			atMost(b, "added-allocations", testing.AllocsPerRun(1000, guarded)-testing.AllocsPerRun(1000, straight), 1)
 		})
 	}
 }

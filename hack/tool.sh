@@ -18,6 +18,7 @@ describe() {
   redis-server) conda=redis-server=8.8.0 debs='redis-server redis-tools' hint='Redis 7 or later, such as by "brew install redis"' ;;
   redis-server-7) conda=redis-server=7.4.7 path=bin/redis-server hint='a Redis 7 redis-server, linked as redis-server-7 on PATH' ;;
   valkey-server) conda=valkey-server=9.1.0 debs='valkey-server valkey-tools' hint='"brew install valkey"' ;;
+  postgres | initdb) conda=postgresql=18.6 debs=postgresql deb_path="usr/lib/postgresql/*/bin/$1" hint="PostgreSQL's $1 on PATH" ;;
   helm) conda=kubernetes-helm=4.2.0 module=helm.sh/helm/v4/cmd/helm@v4.2.0 ;;
   helm-3) conda=kubernetes-helm=3.19.0 path=bin/helm module=helm.sh/helm/v3/cmd/helm@v3.19.0 ;;
   kustomize) conda=kustomize=5.8.1 module=sigs.k8s.io/kustomize/kustomize/v5@v5.8.1 ;;
@@ -82,7 +83,7 @@ from_system() {
   if [ "$tool" = libfaketime.so ]; then
     found=$(find /usr/lib /usr/lib64 /usr/local/lib -name libfaketimeMT.so.1 2>/dev/null | head -n 1)
   else
-    found=$(command -v "$tool")
+    found=$(command -v "$tool" || compgen -G "/$deb_path" | head -n 1)
   fi
 }
 

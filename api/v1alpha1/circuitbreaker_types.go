@@ -94,6 +94,10 @@ type CircuitBreakerSpec struct {
 	// +optional
 	Recovery Recovery `json:"recovery,omitzero"`
 
+	// failOn lists the HTTP statuses and gRPC codes that are failures.
+	// +optional
+	FailOn FailOn `json:"failOn,omitzero"`
+
 	// lock holds the breaker at Red or Green, on top of its real state.
 	// +optional
 	Lock *Lock `json:"lock,omitempty"`

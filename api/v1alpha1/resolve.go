@@ -36,6 +36,7 @@ func (s *CircuitBreakerSpec) Resolve() (circuit.Spec, error) {
 				ConcurrentProbes: int(s.Recovery.ConcurrentProbes),
 				ProbeTimeout:     parse("recovery.probeTimeout", s.Recovery.ProbeTimeout),
 			},
+			FailOn:  s.FailOn.resolve(),
 			Observe: s.Mode == ModeObserve,
 		},
 		SkewTolerance: parse("clockSkew.tolerance", s.ClockSkew.Tolerance),

@@ -102,7 +102,7 @@ func (p *Pod) Lease() (permit breaker.Permit) {
 		permit, err = p.Allow(context.Background())
 		return err
 	})
-	return permit
+	return // naming the permit would copy it
 }
 
 // Rejects returns an error unless a call is rejected without running.

@@ -38,10 +38,15 @@ type Process struct {
 // Start runs a program, with env added to this process's environment.
 func Start(t T, env []string, path string, args ...string) *Process {
 	t.Helper()
+	return startWith(t, childAttributes(), env, path, args...)
+}
+
+func startWith(t T, attributes *syscall.SysProcAttr, env []string, path string, args ...string) *Process {
+	t.Helper()
 	p := &Process{cmd: exec.Command(path, args...), exited: make(chan struct{})}
 	p.cmd.Env = append(os.Environ(), env...)
 	p.cmd.Stdout, p.cmd.Stderr = &p.Output, &p.Output
-	p.cmd.SysProcAttr = childAttributes()
+	p.cmd.SysProcAttr = attributes
 	Must(t, p.cmd.Start())
 	go func() {
 		defer close(p.exited)

@@ -1,7 +1,6 @@
 package breaker
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync"
@@ -21,7 +20,8 @@ import (
 // the user's code. leave carries out what the machine then asks for. One timer
 // wakes the breaker for its next deadline; it has no goroutine.
 type Breaker struct {
-	gate atomic.Pointer[gate]
+	gate    atomic.Pointer[gate]
+	nesting nesting
 	// awake is whether the timer will read the counters without being asked.
 	awake atomic.Bool
 	// tickets numbers the calls that meet a gate which admits only a share of them.
@@ -32,7 +32,9 @@ type Breaker struct {
 	name    store.Name
 	label   string
 	options options
-	rules   *ruleRunner // nil unless the program has trip rules of its own
+	// classifierPanicked is whether that has been logged.
+	classifierPanicked atomic.Bool
+	rules              *ruleRunner // nil unless the program has trip rules of its own
 	// fetched is closed by the first reply from Redis, or the first error.
 	fetched     chan struct{}
 	markFetched sync.Once
@@ -48,11 +50,9 @@ type Breaker struct {
 
 func newBreaker(c *Client, name store.Name, opts []Option) (*Breaker, error) {
 	b := &Breaker{client: c, name: name, label: name.String(), fetched: make(chan struct{}), timerAt: circuit.Never}
-	for _, opt := range opts {
-		opt(&b.options)
-	}
-	fallback, err := b.options.config.core().Resolve()
-	if err = errors.Join(err, checkRules(b.options.tripRules)); err != nil {
+	b.nesting.word.Store(firstMarks)
+	fallback, err := b.options.apply(opts)
+	if err != nil {
 		return nil, fmt.Errorf("breaker: %s: %w", name, err)
 	}
 	if len(b.options.tripRules) > 0 {

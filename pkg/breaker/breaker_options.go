@@ -1,6 +1,13 @@
 package breaker
 
-// Option configures one Breaker. Options apply when its name is first opened.
+import (
+	"errors"
+
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+)
+
+// Option configures one Breaker. Options apply when its name is first opened, and
+// are only checked after that.
 type Option func(*options)
 
 type options struct {
@@ -17,6 +24,15 @@ type tripRule struct {
 	met  func(Metadata) bool
 }
 
+// apply sets the options, and returns the config that they give, with its defaults.
+func (o *options) apply(opts []Option) (circuit.Config, error) {
+	for _, opt := range opts {
+		opt(o)
+	}
+	config, err := o.config.core().Resolve()
+	return config, errors.Join(err, checkRules(o.tripRules))
+}
+
 // WithConfig sets what the breaker runs on while no CircuitBreaker resource has
 // its name. A resource overrides all of it.
 func WithConfig(config Config) Option {
@@ -30,7 +46,7 @@ func WithConfig(config Config) Option {
 // It is not asked about nil, a panic, an error marked by Ignore, a breaker's
 // rejection, or the caller's own mistake or cancellation. With several
 // classifiers, the first Success or Ignored stands. One that panics has answered
-// Default.
+// Default, and the first such panic is logged.
 func WithClassifier(classify func(error) Outcome) Option {
 	return func(o *options) { o.classifiers = append(o.classifiers, classify) }
 }

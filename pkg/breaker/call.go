@@ -13,15 +13,21 @@ import "context"
 // An error is a failure, unless it is marked by Ignore, is the caller's own
 // cancellation, or a classifier says otherwise. A panic is a failure, and goes
 // on panicking.
+//
+// If fn uses this breaker again with the context that it is given, the two count
+// as one call.
 func (b *Breaker) Do(ctx context.Context, fn func(context.Context) error) error {
 	p, err := pass{gate: b.gate.Load()}, ctx.Err()
+	if b.mayNest(p.gate) {
+		return b.doNesting(ctx, fn)
+	}
 	if err == nil && !p.plain {
 		p, err = p.admit(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	permit := Permit{p, ctx}
+	permit := Permit{pass: p, ctx: ctx}
 	defer permit.failIfOpen()
 	err = fn(ctx)
 	if taken := permit.take(); err != nil || !taken.countPlain() {
@@ -33,13 +39,16 @@ func (b *Breaker) Do(ctx context.Context, fn func(context.Context) error) error 
 // Call is Do for a function that returns a value.
 func Call[T any](ctx context.Context, b *Breaker, fn func(context.Context) (T, error)) (value T, _ error) {
 	p, err := pass{gate: b.gate.Load()}, ctx.Err()
+	if b.mayNest(p.gate) {
+		return callNesting(ctx, b, fn)
+	}
 	if err == nil && !p.plain {
 		p, err = p.admit(ctx)
 	}
 	if err != nil {
 		return value, err
 	}
-	permit := Permit{p, ctx}
+	permit := Permit{pass: p, ctx: ctx}
 	defer permit.failIfOpen()
 	value, err = fn(ctx)
 	if taken := permit.take(); err != nil || !taken.countPlain() {
@@ -57,62 +66,62 @@ func CallWithFallback[T any](
 	fn func(context.Context) (T, error),
 	fallback func(ctx context.Context, err error, rejected bool) (T, error),
 ) (value T, err error) {
-	permit, err := b.Allow(ctx)
+	permit, err := b.allowFunction(ctx)
 	if _, rejected := err.(*OpenError); rejected { //nolint:errorlint // Allow does not wrap it
 		return fallback(ctx, err, true)
 	} else if err != nil {
 		return value, err
 	}
 	defer permit.failIfOpen()
-	value, err = fn(ctx)
-	outcome, err := permit.take().end(ctx, err)
-	if outcome == Failure || outcome == Ignored && isRejection(err) {
+	marked, _ := permit.Context()
+	value, err = fn(marked)
+	outcome, err := permit.take().end(marked, err)
+	if err != nil && (outcome == Failure || outcome == Ignored && isRejection(err)) {
 		return fallback(ctx, err, false)
 	}
 	return value, err
 }
 
-// Allow is the first half of Do, for a call that does not fit in a function. If
-// it returns no error, make the call and then call the permit's Done.
-//
-// Only a Yellow call may wait, for at most 200 ms, while it asks for a probe lease.
-func (b *Breaker) Allow(ctx context.Context) (Permit, error) {
+// mayNest reports whether a call may have to look for a mark, or make one.
+func (b *Breaker) mayNest(g *gate) bool { return b.nesting.word.Load() != 0 || g.marks }
+
+// doNesting is Do for such a call.
+func (b *Breaker) doNesting(ctx context.Context, fn func(context.Context) error) error {
+	permit, err := b.allowFunction(ctx)
+	if err != nil {
+		return err
+	}
+	defer permit.failIfOpen()
+	ctx, _ = permit.Context()
+	err = fn(ctx)
+	_, err = permit.take().end(ctx, err)
+	return err
+}
+
+func callNesting[T any](ctx context.Context, b *Breaker, fn func(context.Context) (T, error)) (value T, _ error) {
+	err := b.doNesting(ctx, func(ctx context.Context) (err error) {
+		value, err = fn(ctx)
+		return err
+	})
+	return value, err
+}
+
+// allowFunction is Allow for a call that may be an outer one, and so is never taken
+// for the inner call of a blind probe.
+func (b *Breaker) allowFunction(ctx context.Context) (Permit, error) {
 	if err := ctx.Err(); err != nil {
 		return Permit{}, err
 	}
 	g := b.gate.Load()
-	if g.plain {
-		return Permit{pass{gate: g}, ctx}, nil
+	if b.nesting.possible() {
+		if b.markIn(ctx) != nil {
+			return Permit{pass: pass{g, inner}, ctx: ctx}, nil
+		}
+		ctx = b.unmarked(ctx)
 	}
 	p, err := g.admit(ctx)
-	return Permit{p, ctx}, err
-}
-
-// Permit is leave to make one call. It is not safe for concurrent use.
-type Permit struct {
-	// At four words it stays in registers. A fifth doubles the cost of a call.
-	pass pass // zero once done
-	ctx  context.Context
-}
-
-// Done reports how the call ended, as if err had been returned to Do. A second
-// Done does nothing, and neither does that of a rejected call. Ending a probe may
-// wait up to 200 ms, so that the next call meets the new color.
-func (p *Permit) Done(err error) {
-	if taken := p.take(); taken.gate != nil && (err != nil || !taken.countPlain()) {
-		_, _ = taken.end(p.ctx, err)
+	if err != nil {
+		b.nesting.wantsMark() // so that rejections, too, soon leave this path
 	}
-}
-
-// failIfOpen is deferred around a user's function, to catch its panic.
-func (p *Permit) failIfOpen() {
-	if p.pass.gate != nil {
-		p.Done(ErrPanic)
-	}
-}
-
-func (p *Permit) take() pass {
-	taken := p.pass
-	p.pass.gate = nil
-	return taken
+	return Permit{pass: p, ctx: ctx}, err
 }

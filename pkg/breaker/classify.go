@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"math"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -21,6 +23,11 @@ const Default Outcome = math.MaxUint8
 // failure whatever the classifiers would say.
 var ErrPanic = errors.New("panic")
 
+// ErrStalled is the cause with which to cancel a call's context when the
+// dependency has been silent for too long. The call is then a failure, as if its
+// deadline had passed. After any other cancellation it is ignored.
+var ErrStalled = errors.New("stalled")
+
 // ending is how a call ended. It is a plain value, so that nothing under a lock
 // holds a user's error or calls its methods.
 type ending struct {
@@ -34,6 +41,8 @@ type ending struct {
 	// cancelled is whether the call is ignored because its caller stopped waiting.
 	// It took at least as long as it ran, so it can still be slow.
 	cancelled bool
+	// ownRejection is whether the call is ignored because its own breaker rejected it further in.
+	ownRejection bool
 	// retryAfter is how long the dependency asked its callers to wait.
 	retryAfter time.Duration
 }
@@ -42,13 +51,15 @@ var panicked = ending{outcome: Failure, class: "panic"}
 
 // ending decides what a call's error means. It runs the error's methods and the
 // classifiers, so it must be called on the caller's goroutine and under no lock.
-func (o *options) ending(ctx context.Context, err error) ending {
+func (b *Breaker) ending(ctx context.Context, err error) ending {
 	e := ending{outcome: Failure}
 	switch a := err.(type) { //nolint:errorlint // adapters do not wrap it
 	case nil:
 		return ending{outcome: Success}
 	case *answer.Answer:
-		err = a.Err
+		if err = a.Err; a.Context != nil {
+			ctx = a.Context
+		}
 		e = ending{outcome: a.Outcome, class: a.Class, timeout: a.Timeout, throttled: a.Throttled, retryAfter: a.RetryAfter}
 	default:
 		if err == ErrPanic { //nolint:errorlint // it is never wrapped
@@ -58,14 +69,17 @@ func (o *options) ending(ctx context.Context, err error) ending {
 	var found findings
 	found.inspect(err)
 	if found.blameless {
-		return ending{outcome: Ignored}
+		return ending{outcome: Ignored, ownRejection: found.rejectedBy == b.label}
 	}
 	gone := ctx.Err()
 	if gone == context.Canceled && e.outcome != Success {
-		return ending{outcome: Ignored, cancelled: true}
+		if context.Cause(ctx) != ErrStalled { //nolint:errorlint // wrapped, it is some other call's error
+			return ending{outcome: Ignored, cancelled: true}
+		}
+		err, e.outcome, e.class = ErrStalled, Failure, "stalled"
 	}
 	if !found.malformed { // on which errors.Is would panic, or never return
-		e.outcome = o.overrule(err, e.outcome)
+		e.outcome = b.overrule(err, e.outcome)
 	}
 	e.throttled = e.throttled || found.throttled
 	e.retryAfter = min(max(e.retryAfter, found.retryAfter, 0), circuit.MaxDuration)
@@ -75,19 +89,20 @@ func (o *options) ending(ctx context.Context, err error) ending {
 	}
 	e.timeout = e.timeout || found.timeout || gone != nil
 	e.class = cmp.Or(e.class, found.class(e.timeout))
-	if o.errorText && !found.malformed {
+	if b.options.errorText && !found.malformed {
 		e.class = withText(e.class, err)
 	}
 	return e
 }
 
 // overrule applies IgnoreErrors, the classifiers and CountOnly, in that order.
-func (o *options) overrule(err error, outcome Outcome) Outcome {
+func (b *Breaker) overrule(err error, outcome Outcome) Outcome {
+	o := &b.options
 	if len(o.ignore) > 0 && matches(err, o.ignore) {
 		return Ignored
 	}
 	for _, classify := range o.classifiers {
-		switch answered := ask(classify, err); answered {
+		switch answered := b.ask(classify, err); answered {
 		case Success, Ignored:
 			return answered
 		case Failure:
@@ -104,10 +119,11 @@ func (o *options) overrule(err error, outcome Outcome) Outcome {
 	return outcome
 }
 
-func ask(classify func(error) Outcome, err error) (outcome Outcome) {
+func (b *Breaker) ask(classify func(error) Outcome, err error) (outcome Outcome) {
+	outcome = Default
 	defer func() {
-		if recover() != nil {
-			outcome = Default
+		if recover() != nil && !b.classifierPanicked.Swap(true) {
+			b.client.log(slog.LevelError, "a circuit breaker's classifier panicked; this is logged once", "breaker", b.label, "stack", string(debug.Stack()))
 		}
 	}()
 	return classify(err)

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/puzpuzpuz/xsync/v4"
+	"github.com/redis/go-redis/v9"
 
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
@@ -73,6 +74,9 @@ func New(opts ...ClientOption) (*Client, error) {
 	for _, opt := range opts {
 		opt(o)
 	}
+	if _, ring := o.redis.(*redis.Ring); ring {
+		return nil, errors.New("breaker: WithRedis was given a Ring, which moves keys when a shard is down; use a single server, Sentinel or Cluster")
+	}
 	o.logger = cmp.Or(o.logger, slog.Default())
 	if o.wall == nil {
 		o.wall = time.Now
@@ -103,6 +107,9 @@ func New(opts ...ClientOption) (*Client, error) {
 // option, or past MaxBreakers, but never because of Redis or ctx.
 func (c *Client) Breaker(ctx context.Context, name string, opts ...Option) (*Breaker, error) {
 	if b, ok := c.opened.Load(name); ok {
+		if len(opts) > 0 {
+			return reopen(b, opts)
+		}
 		return b, nil
 	}
 	b, err := c.register(name, opts)
@@ -119,13 +126,22 @@ func (c *Client) Breaker(ctx context.Context, name string, opts ...Option) (*Bre
 	return b, nil
 }
 
+// reopen checks options that come too late to apply, so that a bad one is an error
+// whichever part of a program opens the name first.
+func reopen(b *Breaker, opts []Option) (*Breaker, error) {
+	if _, err := new(options).apply(opts); err != nil {
+		return nil, fmt.Errorf("breaker: %s: %w", b.name, err)
+	}
+	return b, nil
+}
+
 func (c *Client) register(spelling string, opts []Option) (*Breaker, error) {
 	name, err := store.ParseName(strings.Clone(spelling), c.options.namespace)
 	if err != nil {
 		return nil, fmt.Errorf("breaker: %w", err)
 	}
 	if b := c.find(name); b != nil {
-		return b, nil
+		return reopen(b, opts)
 	}
 	b, err := newBreaker(c, name, opts)
 	if err != nil {

@@ -16,6 +16,7 @@ type Config struct {
 	// MinimumNodes is how many nodes must be failing before the fleet trips. Default 2.
 	MinimumNodes int      `json:"minimumNodes"`
 	Recovery     Recovery `json:"recovery"`
+	FailOn       FailOn   `json:"failOn,omitzero"`
 	// Observe moves and reports colors, but rejects calls only under a Red lock.
 	Observe bool `json:"observe,omitempty"`
 }
@@ -73,6 +74,7 @@ func (c *Config) core() circuit.Config {
 	t := &c.Trip
 	return circuit.Config{
 		Window: c.Window, MinimumNodes: c.MinimumNodes, Recovery: circuit.Recovery(c.Recovery), Observe: c.Observe,
+		FailOn: circuit.FailOn(c.FailOn),
 		Trip: circuit.Trip{
 			ConsecutiveFailures: t.ConsecutiveFailures, Failures: t.Failures, For: t.For,
 			FailureRate: circuit.FailureRate(t.FailureRate), SlowCallRate: circuit.SlowCallRate(t.SlowCallRate),

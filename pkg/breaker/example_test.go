@@ -118,7 +118,7 @@ func ExampleWithClassifier() {
 		if errors.Is(err, fs.ErrNotExist) {
 			return breaker.Success // the store did answer
 		}
-		return breaker.Failure
+		return breaker.Default
 	}))
 	if err != nil {
 		log.Fatal(err)

@@ -15,6 +15,8 @@ const lastStretch = 10 * time.Millisecond
 type gate struct {
 	// plain is whether calls just run, and shut whether they are just rejected.
 	plain, shut bool
+	// marks is whether calls mark their contexts, whatever the breaker knows of nesting.
+	marks bool
 	// batched is whether a success is just added to the tally.
 	batched bool
 	// ending is whether a Red is in its last stretch.
@@ -72,6 +74,7 @@ func (b *Breaker) setGate(wanted *protocol.Gate, now circuit.Instant) *gate {
 		timed := *g
 		g.timed = &timed
 	}
+	g.marks = g.Color == Yellow
 	g.plain, g.batched = g.Color == Green && g.timed == nil, !g.Exact
 	b.gate.Store(g)
 	return g

@@ -10,8 +10,17 @@ import (
 // pass is a call under way.
 type pass struct {
 	*gate                 // as it was when the call began
-	start circuit.Instant // set only if the call is timed
+	start circuit.Instant // positive if the call is timed, and otherwise zero or one of these
 }
+
+// The starts of calls whose clock does not run. A pass has no room for a field more.
+const (
+	promptStream circuit.Instant = -1 - iota
+	slowStream                   // its first answer was slow to come
+	passedProbe                  // a stream that has been counted as a probe
+	inner                        // part of an outer call of the same breaker
+	middle                       // an inner call with a mark of its own
+)
 
 // admit decides whether a call runs.
 func (g *gate) admit(ctx context.Context) (pass, error) {
@@ -66,24 +75,88 @@ func (g *gate) begin(ctx context.Context) pass {
 // end counts a call. It returns its outcome, and the error for its caller.
 func (p pass) end(ctx context.Context, err error) (Outcome, error) {
 	if err == nil {
-		p.count(ctx, ending{outcome: Success})
-		return Success, nil
+		return p.finish(ctx, &ending{outcome: Success}), nil
 	}
-	e := panicked // should the user's code end the goroutine
-	defer func() { p.count(ctx, e) }()
-	e = p.tally.breaker.options.ending(ctx, err)
-	return e.outcome, unmark(err)
+	classified := false
+	defer func() {
+		if !classified { // the user's code has ended the goroutine
+			p.finish(ctx, &ending{outcome: Failure, class: panicked.class})
+		}
+	}()
+	e := p.tally.breaker.ending(ctx, err)
+	classified = true
+	return p.finish(ctx, &e), unmark(err)
 }
 
-func (p pass) count(ctx context.Context, e ending) {
+// finish counts an ending where it belongs, and returns the outcome that it came to.
+func (p pass) finish(ctx context.Context, e *ending) Outcome {
 	b := p.tally.breaker
-	slow := false
-	if p.start != 0 {
-		slow = p.slowerThan() > 0 && (e.outcome != Ignored || e.cancelled) && p.pulse.outlasted(p.start, p.slowerThan())
-		if p.Measured && e.outcome == Success && !p.tally.retired() {
-			b.meters.latency.add(b.client.clock.Now().Sub(p.start))
+	if p.start <= inner {
+		if m := b.ownMark(ctx); m != nil && p.start == middle {
+			*e, ctx = m.merge(*e), m.Context
 		}
+		if outer := b.outerCall(ctx); outer != nil {
+			outer.noteInner(*e)
+		}
+		return e.outcome
 	}
+	if m := b.ownMark(ctx); m != nil {
+		if e.ownRejection && p.probe != nil {
+			b.nesting.blind.Store(true)
+		}
+		*e = m.merge(*e)
+	}
+	if p.start != passedProbe {
+		p.count(ctx, e)
+	} else if e.outcome == Failure {
+		b.countAfterProbe(ctx, e)
+	}
+	return e.outcome
+}
+
+// stopClock makes a stream of a call, and returns its new start.
+func (p pass) stopClock(ctx context.Context) circuit.Instant {
+	b := p.tally.breaker
+	if m := b.ownMark(ctx); m != nil {
+		m.close()
+	}
+	if p.underWay() {
+		b.meters.streams.Add(1)
+	}
+	if p.start != 0 && p.measure(&ending{outcome: Success}) {
+		return slowStream
+	}
+	return promptStream
+}
+
+// underWay reports whether the call's start was counted, to tell when calls hang.
+func (p pass) underWay() bool { return p.Measured && p.probe == nil && !p.unadmitted }
+
+// measure notes the latency of a timed call, and reports whether it is slow.
+func (p pass) measure(e *ending) bool {
+	if b := p.tally.breaker; p.Measured && e.outcome == Success && !p.tally.retired() {
+		b.meters.latency.add(b.client.clock.Now().Sub(p.start))
+	}
+	return p.slowerThan() > 0 && p.pulse.outlasted(p.start, p.slowerThan())
+}
+
+// countAfterProbe counts the failure of a stream that has passed as a probe, as if
+// it were of a call admitted just now.
+func (b *Breaker) countAfterProbe(ctx context.Context, e *ending) {
+	if g := b.gate.Load(); g.Share > 0 {
+		if g.Measured {
+			g.countStart()
+		}
+		pass{gate: g}.count(ctx, e)
+	}
+}
+
+func (p pass) count(ctx context.Context, e *ending) {
+	b := p.tally.breaker
+	if p.start < 0 && p.underWay() {
+		b.meters.streams.Add(-1)
+	}
+	slow := (p.start == slowStream || p.start > 0 && p.measure(e)) && (e.outcome != Ignored || e.cancelled)
 	if p.probe == nil && !slow {
 		switch {
 		case e.outcome == Ignored:

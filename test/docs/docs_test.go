@@ -47,12 +47,14 @@ func eachMatch(t *testing.T, pattern *regexp.Regexp, check func(page string, mat
 func TestEveryGoBlockIsInACompiledExample(t *testing.T) {
 	squeeze := func(code string) string { return strings.Join(strings.Fields(code), " ") }
 	var examples string
-	lab.Must(t, filepath.WalkDir(lab.Path("pkg"), func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Name() == "example_test.go" {
-			examples += squeeze(read(t, path))
-		}
-		return err
-	}))
+	for _, dir := range []string{"pkg", "examples"} {
+		lab.Must(t, filepath.WalkDir(lab.Path(dir), func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Name() == "example_test.go" {
+				examples += squeeze(read(t, path))
+			}
+			return err
+		}))
+	}
 	eachMatch(t, goBlock, func(page string, match []string) {
 		if !strings.Contains(examples, squeeze(match[1])) {
 			t.Errorf("%s has Go that is in no example_test.go:\n%s", page, match[1])

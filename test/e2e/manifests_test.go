@@ -38,6 +38,10 @@ func badManifestsAreRefused(t *testing.T, s *site) {
 		{"{lock: {color: Red, until: 2030-02-31T04:00:00Z}}", "spec.lock.until", "such as 2027-03-01T04:00:00Z"},
 		{"{emergencyLock: {color: Red, until: 2030-03-01T24:00:00Z}}", "spec.emergencyLock.until", "such as 2027-03-01T04:00:00Z"},
 		{"{allowedNamespaces: ['*']}", "spec.allowedNamespaces[0]", "should match"},
+		{"{failOn: {httpStatus: [200]}}", "spec.failOn.httpStatus[0]", "from 300 to 599, or 3xx, 4xx or 5xx"},
+		{"{failOn: {httpStatus: [429, 5XX]}}", "spec.failOn.httpStatus[1]", "3xx|4xx|5xx"},
+		{"{failOn: {httpStatus: []}}", "spec.failOn.httpStatus", "at least 1"},
+		{"{failOn: {grpcCodes: [UNAVAILABLE]}}", "spec.failOn.grpcCodes[0]", `"Unavailable"`},
 		{"{mode: observe}", "spec.mode", `"Enforce", "Observe"`},
 		{"{recovery: {cooloff: 30s}}", "spec.recovery.cooloff", "unknown field"},
 	}

@@ -73,6 +73,7 @@ func TestLibraryLinksOnlyWhatItsUserAskedFor(t *testing.T) {
 		{"-test " + module + "pkg/...", "pgregory.net/rapid", kubernetes},
 		{module + "pkg/breaker", "github.com/redis/go-redis/v9", slices.Concat(kubernetes, grpc, prometheus, protobuf, []string{"testing"})},
 		{module + "pkg/breaker/breakerhttp", "net/http", slices.Concat(grpc, prometheus, protobuf)},
+		{module + "pkg/breaker/breakersql", "database/sql", slices.Concat(grpc, prometheus, protobuf, []string{"github.com/jackc", "github.com/lib"})},
 		{module + "pkg/breaker/breakertest", module + "pkg/internal/rig", slices.Concat(grpc, prometheus, protobuf)},
 		{module + "pkg/breaker/breakergrpc", "google.golang.org/grpc", prometheus},
 		{module + "pkg/breaker/breakerprom", "github.com/prometheus/client_golang/prometheus", grpc},
@@ -89,9 +90,15 @@ func TestLibraryLinksOnlyWhatItsUserAskedFor(t *testing.T) {
 
 func TestSmallPackagesImportOnlyWhatTheyNeed(t *testing.T) {
 	const breaker = module + "pkg/breaker"
+	const adapter, answer, rpc = module + "pkg/internal/adapter", module + "pkg/internal/answer", "google.golang.org/grpc"
 	for dir, allowed := range map[string][]string{
-		"pkg/breaker/breakerhttp": {breaker},
-		"pkg/breaker/breakergrpc": {breaker, "google.golang.org/grpc", "google.golang.org/grpc/codes", "google.golang.org/grpc/status"},
+		"pkg/internal/adapter":    {breaker},
+		"pkg/breaker/breakerhttp": {breaker, adapter, answer},
+		"pkg/breaker/breakersql":  {breaker, adapter, answer},
+		"pkg/breaker/breakergrpc": {
+			breaker, adapter, answer, rpc, rpc + "/codes", rpc + "/connectivity", rpc + "/metadata", rpc + "/status",
+			"google.golang.org/genproto/googleapis/rpc/errdetails",
+		},
 		"pkg/breaker/breakerprom": {breaker, "github.com/prometheus/client_golang/prometheus"},
 		"pkg/breaker/breakertest": {breaker, module + "pkg/internal/rig", module + "pkg/core/stopwatch"},
 		"pkg/core/text":           nil,
@@ -144,7 +151,8 @@ var layers = [][]string{
 	{"pkg/core/protocol", "pkg/core/stopwatch"},
 	{"pkg/internal/rig", "pkg/internal/answer", "pkg/core/store"},
 	{"pkg/breaker"},
-	{"pkg/breaker/breakergrpc", "pkg/breaker/breakerhttp", "pkg/breaker/breakerprom", "pkg/breaker/breakertest"},
+	{"pkg/internal/adapter"},
+	{"pkg/breaker/breakergrpc", "pkg/breaker/breakerhttp", "pkg/breaker/breakerprom", "pkg/breaker/breakersql", "pkg/breaker/breakertest"},
 	{"api/v1alpha1"},
 	{"controllers"},
 }

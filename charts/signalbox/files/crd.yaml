@@ -145,6 +145,58 @@ spec:
                 - color
                 type: object
                 x-kubernetes-map-type: atomic
+              failOn:
+                description: failOn lists the HTTP statuses and gRPC codes that are
+                  failures.
+                properties:
+                  grpcCodes:
+                    description: |-
+                      grpcCodes lists gRPC codes. The default is Unavailable, DeadlineExceeded,
+                      ResourceExhausted, Internal, Unknown and DataLoss.
+                    items:
+                      enum:
+                      - Canceled
+                      - Unknown
+                      - InvalidArgument
+                      - DeadlineExceeded
+                      - NotFound
+                      - AlreadyExists
+                      - PermissionDenied
+                      - ResourceExhausted
+                      - FailedPrecondition
+                      - Aborted
+                      - OutOfRange
+                      - Unimplemented
+                      - Internal
+                      - Unavailable
+                      - DataLoss
+                      - Unauthenticated
+                      type: string
+                    maxItems: 64
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  httpStatus:
+                    description: |-
+                      httpStatus lists statuses from 300 to 599, and the classes 3xx, 4xx and 5xx.
+                      The default is 5xx, and also 429 when no trip rule is listed.
+                    items:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(3xx|4xx|5xx|[345][0-9][0-9])$
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: must be a status from 300 to 599, or 3xx, 4xx or
+                          5xx
+                        reason: FieldValueForbidden
+                        rule: type(self) in [string] || int(self) >= 300 && int(self)
+                          <= 599
+                    maxItems: 64
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               lock:
                 description: lock holds the breaker at Red or Green, on top of its
                   real state.

@@ -1,19 +1,19 @@
 // Package breakergrpc puts a breaker around the calls of a gRPC client. It
-// imports only breaker and gRPC.
+// imports only breaker, its insides and gRPC.
 //
-// The codes that speak of the server's health are failures: Unavailable,
-// DeadlineExceeded, ResourceExhausted, Internal, Unknown and DataLoss. Canceled,
-// and a message over a size limit, are ignored. Every other code shows that the
-// server is answering, and is a success. The caller gets gRPC's own error either way.
+// A call that gets no answer is a failure, and so is one with a code in the
+// breaker's FailOn: by default Unavailable, DeadlineExceeded, ResourceExhausted,
+// Internal, Unknown and DataLoss. Canceled, and a message that is too large or
+// cannot be encoded, are ignored. Every other code shows that the server is
+// answering, and is a success. The caller gets gRPC's own error either way.
 //
-// A breaker's classifier is asked about the failures, and can read them with
+// A breaker's classifier is asked about every code but OK, and can read it with
 // status.Code.
 package breakergrpc
 
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -30,34 +30,6 @@ type Picker func(ctx context.Context, method string) (*breaker.Breaker, error)
 func Fixed(b *breaker.Breaker) Picker {
 	return func(context.Context, string) (*breaker.Breaker, error) { return b, nil }
 }
-
-// errorOf returns what the breaker is told of a call that ended with err.
-func errorOf(err error) error {
-	switch code := status.Code(err); code {
-	case codes.Canceled:
-		return breaker.Ignore(err)
-	case codes.ResourceExhausted:
-		// gRPC has no code of its own for this, and one caller's oversized
-		// messages must not stop every other caller.
-		if strings.Contains(status.Convert(err).Message(), "larger than max") {
-			return breaker.Ignore(err)
-		}
-		return &failure{err, code}
-	case codes.Unavailable, codes.DeadlineExceeded, codes.Internal, codes.Unknown, codes.DataLoss:
-		return &failure{err, code}
-	default:
-		return nil
-	}
-}
-
-// failure is classed by its code, since a status's message may hold anything.
-type failure struct {
-	error
-	code codes.Code
-}
-
-func (f *failure) Unwrap() error        { return f.error }
-func (f *failure) FailureClass() string { return "gRPC " + f.code.String() }
 
 // refusal turns the reason why a breaker did not run a call into a status error.
 func refusal(err error) error {

@@ -2,15 +2,17 @@ package breakergrpc
 
 import (
 	"context"
-	"errors"
 	"io"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/signalbox-dev/signalbox/pkg/breaker"
+	"github.com/signalbox-dev/signalbox/pkg/internal/adapter"
 )
 
 const (
@@ -20,18 +22,17 @@ const (
 	openEnded = 30 * time.Second
 )
 
-var errUntimed = breaker.Ignore(errors.New("counted on another permit"))
-
 // StreamClientInterceptor sends the opening of each stream through a breaker. A
 // rejected stream is not opened; its error has code Unavailable and matches
 // breaker.ErrOpen.
 //
-// A stream counts once, by its first answer: a message is a success, and a stream
-// that ends before one is judged by its status. What follows is not counted, and
-// a success is never a slow call, however long it took to come.
+// A stream is timed until it is open, and counted when it ends, by its status. One
+// that its caller cancels after a message is a success. One that reaches its
+// deadline is a failure only if it had stalled, and was waiting for the server.
 //
-// A probe may be a watch with nothing to say, or a long upload. So one with no
-// deadline in the next 30 seconds is a success once it has been open for a second.
+// A probe passes at its first message. It may be a watch with nothing to say, or a
+// long upload, so one with no deadline in the next 30 seconds also passes once it
+// has been open for a second.
 func StreamClientInterceptor(pick Picker) grpc.StreamClientInterceptor {
 	return func(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
 		b, err := pick(ctx, method)
@@ -41,73 +42,156 @@ func StreamClientInterceptor(pick Picker) grpc.StreamClientInterceptor {
 		if b == nil {
 			return open(ctx, desc, conn, method, opts...)
 		}
-		permit, err := b.Allow(ctx)
-		if err != nil {
+		s := &stream{ctx: ctx, breaker: b, conn: conn}
+		if s.permit, err = b.Allow(ctx); err != nil {
 			return nil, refusal(err)
 		}
-		s := &stream{breaker: b, permit: permit, color: b.Color()}
+		yellow := b.Color() == breaker.Yellow
+		s.uploads = desc != nil && desc.ClientStreams && !desc.ServerStreams
+		s.pace = adapter.NewPace(ctx)
 		returned := false
 		defer func() {
 			if !returned {
-				s.once.Do(func() { s.permit.Done(breaker.ErrPanic) })
+				s.mu.Lock()
+				defer s.mu.Unlock()
+				s.permit.Done(breaker.ErrPanic)
 			}
 		}()
-		// OnFinish tells of a stream that is cancelled, or whose connection is
-		// closed, while no one reads it.
-		s.ClientStream, err = open(ctx, desc, conn, method, append(slices.Clip(opts), grpc.OnFinish(s.end))...)
+		// OnFinish tells of a stream that ends while no one reads it. One that cannot
+		// be cancelled must be read to its end, so only a probe needs that.
+		if yellow || ctx.Done() != nil {
+			opts = append(append(s.opts[:0], opts...), grpc.OnFinish(s.finished))
+		}
+		s.ClientStream, err = open(ctx, desc, conn, method, opts...)
 		returned = true
 		if err != nil {
-			s.end(err)
+			s.end(err, nil)
 			return nil, err
 		}
-		if deadline, ok := ctx.Deadline(); s.color == breaker.Yellow && (!ok || time.Until(deadline) > openEnded) {
-			time.AfterFunc(quietProbe, func() { s.end(nil) })
+		s.mu.Lock()
+		s.opened = true
+		s.permit.Streaming()
+		s.mu.Unlock()
+		if yellow && isOpenEnded(ctx) {
+			time.AfterFunc(quietProbe, s.passProbe)
 		}
 		return s, nil
 	}
 }
 
-// stream ends a call at its first answer.
-type stream struct {
-	grpc.ClientStream
-	breaker *breaker.Breaker
-	color   breaker.Color // when it was opened
-	once    sync.Once
-	permit  breaker.Permit
+func isOpenEnded(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return !ok || time.Until(deadline) > openEnded
 }
 
-func (s *stream) RecvMsg(m any) error {
-	err := s.ClientStream.RecvMsg(m)
-	if err == io.EOF { //nolint:errorlint // only a bare io.EOF is a clean end
-		s.end(nil)
-	} else {
-		s.end(err)
+// stream follows a call to its end. One goroutine may send while another receives,
+// and gRPC's own may end it.
+type stream struct {
+	grpc.ClientStream
+	ctx     context.Context
+	breaker *breaker.Breaker
+	conn    *grpc.ClientConn
+	opts    [2]grpc.CallOption // saves most calls an allocation
+	// uploads is whether the server answers only when the caller has sent everything.
+	uploads bool
+
+	answered, sentAll atomic.Bool
+	// sending and receiving are whether the caller is in SendMsg and RecvMsg, or was
+	// when the stream ended. They are kept only under a deadline.
+	sending, receiving atomic.Bool
+
+	mu            sync.Mutex
+	permit        breaker.Permit
+	pace          adapter.Pace
+	opened, ended bool
+}
+
+func (s *stream) SendMsg(m any) error {
+	timed := s.pace.Timed()
+	if timed {
+		s.sending.Store(s.ctx.Err() == nil)
+	}
+	err := s.ClientStream.SendMsg(m)
+	switch {
+	case err == io.EOF: //nolint:errorlint // a bare io.EOF leaves the status to RecvMsg
+	case err != nil:
+		s.end(err, nil)
+	case timed:
+		if s.sending.Store(false); s.uploads {
+			s.notePiece()
+		}
 	}
 	return err
 }
 
-func (s *stream) end(err error) {
-	s.once.Do(func() {
-		if err := errorOf(err); err != nil {
-			s.permit.Done(err)
-		} else {
-			s.succeed()
-		}
-	})
+func (s *stream) CloseSend() error {
+	s.sentAll.Store(true)
+	return s.ClientStream.CloseSend()
 }
 
-// succeed counts a success that took no time. A permit is timed from its Allow,
-// so this takes a new one.
-func (s *stream) succeed() {
-	if s.color == breaker.Red || s.color != s.breaker.Color() {
-		s.permit.Done(nil) // in Observe mode or after a transition, it moves nothing
+func (s *stream) RecvMsg(m any) error {
+	timed := s.pace.Timed()
+	if timed {
+		s.receiving.Store(s.ctx.Err() == nil)
+	}
+	err := s.ClientStream.RecvMsg(m)
+	switch {
+	case err == io.EOF: //nolint:errorlint // only a bare io.EOF is a clean end
+		s.end(nil, nil)
+	case err != nil:
+		s.end(err, s.Trailer())
+	default:
+		if timed {
+			s.receiving.Store(false)
+			s.notePiece()
+		}
+		if !s.answered.Load() {
+			s.answered.Store(true)
+			s.passProbe()
+		}
+	}
+	return err
+}
+
+func (s *stream) notePiece() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pace.Note()
+}
+
+func (s *stream) passProbe() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.permit.Answered()
+}
+
+// finished may run under gRPC's lock, where trailers cannot be read. So it leaves
+// a refusal, whose trailers say how long to wait, to the method that returns it.
+func (s *stream) finished(err error) {
+	if err == nil || !isRefusal(statusOf(err).Code()) {
+		s.end(err, nil)
+	}
+}
+
+func (s *stream) end(err error, trailer metadata.MD) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ended {
 		return
 	}
-	if s.color == breaker.Yellow {
-		s.permit.Done(errUntimed) // a Green permit holds no slot, and is just dropped
+	s.ended = true
+	switch {
+	case err == nil, s.answered.Load() && adapter.Cancelled(s.ctx): // that is how a caller ends a watch
+		s.permit.Done(nil)
+	case s.opened && statusOf(err).Code() == codes.DeadlineExceeded && adapter.Expired(s.ctx) && !s.stalled():
+		s.permit.Done(adapter.ErrNoEvidence)
+	default:
+		s.permit.Done(judge(s.ctx, s.breaker, s.conn, err, trailer))
 	}
-	// Should another call take the slot first, that one is the probe.
-	if permit, err := s.breaker.Allow(context.Background()); err == nil {
-		permit.Done(nil)
-	}
+}
+
+// stalled reports whether the caller had long been waiting for the server.
+func (s *stream) stalled() bool {
+	waiting := s.sending.Load() || s.receiving.Load() && (!s.uploads || s.sentAll.Load())
+	return waiting && s.pace.Stalled()
 }

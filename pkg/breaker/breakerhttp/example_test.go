@@ -45,7 +45,7 @@ func ExampleMiddleware() {
 	response := httptest.NewRecorder()
 	handler.ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/", nil))
 	fmt.Println(response.Code, response.Header().Get("Retry-After"))
-	// Output: 503 5
+	// Output: 503 1
 }
 
 func ExamplePicker() {

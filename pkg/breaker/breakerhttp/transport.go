@@ -1,19 +1,24 @@
 package breakerhttp
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"net/http"
-	"time"
+	"os"
+
+	"github.com/signalbox-dev/signalbox/pkg/breaker"
+	"github.com/signalbox-dev/signalbox/pkg/internal/adapter"
+	"github.com/signalbox-dev/signalbox/pkg/internal/answer"
 )
 
 // Transport is an http.RoundTripper that sends each request through a breaker.
 //
-// A transport error, a timeout or a 5xx status is a failure, and any other status
-// a success. The response reaches the caller either way. A call ends when its
-// headers have arrived, so an error while reading the body is not counted. A
-// rejected request is not sent, and fails with an error that matches breaker.ErrOpen.
+// A transport error, a timeout or a status in the breaker's FailOn is a failure. A
+// request that cannot be sent as it is, or whose own body is at fault, is ignored.
+// The caller gets the response or the error either way. A rejected request is not
+// sent, and fails with an error that matches breaker.ErrOpen.
+//
+// A 2xx response is timed, and holds a probe slot, until its headers arrive. It is
+// counted when its body ends or is closed: as a failure if the body broke off or
+// stalled, and otherwise as a success.
 type Transport struct {
 	next http.RoundTripper
 	pick Picker
@@ -27,42 +32,90 @@ func NewTransport(next http.RoundTripper, pick Picker) *Transport {
 	return &Transport{next, pick}
 }
 
+// exchange is all that a request with a watched body needs, in one allocation.
+type exchange struct {
+	request http.Request
+	upload  upload
+	body    body
+}
+
 // RoundTrip implements http.RoundTripper.
 func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	b, err := t.pick(request)
-	if err == nil && b == nil {
+	if err != nil {
+		return nil, refuse(request, err)
+	}
+	if b == nil {
 		return t.next.RoundTrip(request)
 	}
-	var response *http.Response
-	sent := false
-	if err == nil {
-		var sendErr error
-		err = b.Do(request.Context(), func(context.Context) error {
-			sent = true
-			if response, sendErr = t.next.RoundTrip(request); sendErr != nil { //nolint:bodyclose // the caller's to close
-				return explain(request.Context(), sendErr)
-			}
-			return errorOf(response.StatusCode)
-		})
-		if sent {
-			return response, sendErr
-		}
+	ctx := request.Context()
+	permit, err := b.Allow(ctx)
+	if err != nil {
+		return nil, refuse(request, err)
 	}
+	defer permit.Done(breaker.ErrPanic) // unless it has ended, or gone to the body
+
+	var (
+		sending  = request
+		sent     *upload
+		received *body
+	)
+	if needsWatching(request) {
+		x := &exchange{request: *request}
+		x.upload.watch(&x.request)
+		sending, sent, received = &x.request, &x.upload, &x.body
+	}
+	response, err := t.next.RoundTrip(sending)
+	if response != nil && response.Request == sending {
+		response.Request = request
+	}
+
+	switch {
+	case err != nil && lostAnswer(request, sent, err):
+		permit.Done(adapter.ErrNoEvidence)
+	case err != nil:
+		permit.Done(judgeError(ctx, err, sent))
+	case response == nil: // which http.Client reports as the transport's bug
+		permit.Done(adapter.ErrNoEvidence)
+	case response.StatusCode >= http.StatusBadRequest && sent.explainsAnswer():
+		permit.Done(adapter.ErrNoEvidence)
+	case response.StatusCode >= http.StatusMultipleChoices:
+		permit.Done(judgeStatus(new(answer.Answer), b, response.StatusCode, response.Header))
+	case !hasBody(request, response):
+		permit.Done(nil)
+	default:
+		if received == nil {
+			received = new(body)
+		}
+		permit.Answered()
+		received.ReadCloser, received.ctx, received.sent, received.permit = response.Body, ctx, sent, adapter.Move(&permit)
+		if received.expiry = expiryOf(ctx); received.expiry != nil && response.ContentLength < 0 {
+			received.pace = adapter.NewPace(ctx)
+		}
+		response.Body = received
+	}
+	return response, err
+}
+
+func refuse(request *http.Request, err error) error {
 	if request.Body != nil {
 		_ = request.Body.Close() // a RoundTripper must, even when it fails
 	}
-	return nil, err
+	return err
 }
 
-// explain makes an error that came after the deadline match
-// context.DeadlineExceeded. http.Client.Timeout ends a request in two ways at
-// once, and one of them says only "request canceled".
-func explain(ctx context.Context, err error) error {
-	deadline, ok := ctx.Deadline()
-	if !ok || time.Now().Before(deadline) || errors.Is(err, context.DeadlineExceeded) {
-		return err
-	}
-	return fmt.Errorf("%w: %w", context.DeadlineExceeded, err)
+// needsWatching reports whether a request's body could be at fault. One in
+// memory cannot, and a file's errors have a type of their own. net/http has faster
+// ways to send both, which a wrapper would hide.
+func needsWatching(request *http.Request) bool {
+	_, file := request.Body.(*os.File)
+	return request.Body != nil && request.GetBody == nil && !file && request.Body != http.NoBody
+}
+
+// hasBody is false also for a connection that has become the caller's.
+func hasBody(request *http.Request, response *http.Response) bool {
+	return response.Body != nil && response.Body != http.NoBody && response.StatusCode >= http.StatusOK &&
+		response.StatusCode != http.StatusNoContent && request.Method != http.MethodHead && request.Method != http.MethodConnect
 }
 
 // CloseIdleConnections passes http.Client's method of that name on.

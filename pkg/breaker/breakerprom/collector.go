@@ -18,6 +18,9 @@ var (
 	color = prometheus.NewDesc("signalbox_client_color",
 		"1 for the color that calls meet in this process, and 0 for the other two.",
 		[]string{"breaker", "color"}, nil)
+	admitted = prometheus.NewDesc("signalbox_client_admitted_percent",
+		"The share of this process's calls that the breaker lets through, probes aside.",
+		[]string{"breaker"}, nil)
 	alone = prometheus.NewDesc("signalbox_client_alone",
 		"1 while the breaker runs on this process's calls only, and 0 while it is shared through Redis.",
 		[]string{"breaker"}, nil)
@@ -34,7 +37,7 @@ func NewCollector(client *breaker.Client) prometheus.Collector { return collecto
 type collector struct{ client *breaker.Client }
 
 func (collector) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{calls, rejections, color, alone} {
+	for _, desc := range []*prometheus.Desc{calls, rejections, color, admitted, alone} {
 		descs <- desc
 	}
 }
@@ -50,6 +53,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 		for _, each := range []breaker.Color{breaker.Green, breaker.Yellow, breaker.Red} {
 			metrics <- flag(color, stats.Color == each, name, each.String())
 		}
+		metrics <- prometheus.MustNewConstMetric(admitted, prometheus.GaugeValue, float64(b.AdmittedPercent()), name)
 		metrics <- flag(alone, !stats.Shared, name)
 	}
 }

@@ -31,6 +31,7 @@ func ExampleNewCollector() {
 		fmt.Println(family.GetName())
 	}
 	// Output:
+	// signalbox_client_admitted_percent
 	// signalbox_client_alone
 	// signalbox_client_calls_total
 	// signalbox_client_color

@@ -43,6 +43,8 @@ type Config struct {
 	// MinimumNodes is how many nodes must be failing before the fleet trips. Default 2.
 	MinimumNodes int      `json:"minimumNodes"`
 	Recovery     Recovery `json:"recovery"`
+	// FailOn says which HTTP statuses and gRPC codes are failures.
+	FailOn FailOn `json:"failOn,omitzero"`
 	// Observe moves and reports colors, but rejects calls only under a Red lock.
 	Observe bool `json:"observe,omitempty"`
 }
@@ -110,6 +112,7 @@ func (c *Config) Span() time.Duration { return cmp.Or(c.Window, DefaultSpan) }
 func (c Config) Resolve() (Config, error) {
 	t, r := &c.Trip, &c.Recovery
 	errs := []error{
+		c.FailOn.check(),
 		fill("trip.consecutiveFailures", &t.ConsecutiveFailures, 0, 0, MaxCount),
 		fill("trip.failures", &t.Failures, 0, 0, MaxCount),
 		fill("minimumNodes", &c.MinimumNodes, DefaultMinimumNodes, 1, MaxMinimumNodes),

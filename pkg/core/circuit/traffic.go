@@ -15,8 +15,8 @@ type Traffic struct {
 	Successes float64 `json:"successes,omitempty"`
 	Failures  float64 `json:"failures,omitempty"`
 	Ignored   float64 `json:"ignored,omitempty"`
-	// Answered is the streams whose first answer has come. Each starts again when it
-	// ends, so that it is not under way in between.
+	// Answered is the streams whose first answer has come, less those that have since
+	// ended. So a stream is under way only until its answer, and ends only once.
 	Answered float64 `json:"answered,omitempty"`
 	// Timeouts and Throttled are the failures that ran out of time, and those that
 	// the dependency refused for its rate limit.

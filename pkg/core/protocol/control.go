@@ -26,8 +26,10 @@ type Meters struct {
 
 	// The rest are counted only under a gate that is Measured. Latency and Deadline
 	// are of the Timed calls, a sample of those Started.
-	Started, Answered, Timed uint64
-	Latency, Deadline        circuit.Durations
+	Started, Timed    uint64
+	Latency, Deadline circuit.Durations
+	// Streams is the calls that have become streams and not yet ended, so it also falls.
+	Streams int64
 }
 
 // controller feeds circuit.Control: the pod's own with the pod's traffic, and the
@@ -110,7 +112,7 @@ func (m *Machine) readMeters(now circuit.Instant, meters Meters) {
 		return circuit.Durations{N: now.N - was.N, LogSum: now.LogSum - was.LogSum}
 	}
 	t.Started, t.Rejected = float64(meters.Started-was.Started), float64(meters.Rejected-was.Rejected)
-	t.Ignored, t.Answered = float64(meters.Ignored-was.Ignored), float64(meters.Answered-was.Answered)
+	t.Ignored, t.Answered = float64(meters.Ignored-was.Ignored), float64(meters.Streams-was.Streams)
 	t.Latency = since(meters.Latency, was.Latency).Scaled(t.Successes)
 	if deadline := since(meters.Deadline, was.Deadline); deadline.N > 0 {
 		t.Deadline = deadline.Scaled(t.Started * deadline.N / float64(max(1, meters.Timed-was.Timed)))

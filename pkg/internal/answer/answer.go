@@ -3,6 +3,7 @@
 package answer
 
 import (
+	"context"
 	"time"
 
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
@@ -12,6 +13,8 @@ import (
 type Answer struct {
 	// Err is what classifiers are asked about.
 	Err error
+	// Context is the one that the call ran under, if that is not the permit's.
+	Context context.Context
 	// Outcome stands unless a classifier overrules it.
 	Outcome circuit.Outcome
 	// Class names the failure. If it is empty, Err does.

@@ -7,6 +7,7 @@ import (
 	"net"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 	"google.golang.org/grpc"
@@ -29,7 +30,7 @@ const secret = "token=hunter2"
 // hang is the code that asks the server never to answer.
 const hang codes.Code = 99
 
-var threeInARow = breaker.WithConfig(breaker.Config{Trip: breaker.Trip{ConsecutiveFailures: 3}})
+var threeInARow = breaker.WithConfig(breaker.Config{Trip: breaker.Trip{ConsecutiveFailures: 3}, Recovery: breaker.Recovery{CoolOff: 5 * time.Second}})
 
 // service answers each request with the code that it asks for.
 type service struct {
@@ -41,6 +42,9 @@ func answer(ctx context.Context, asked *pb.EchoStatus) error {
 	if codes.Code(asked.GetCode()) == hang {
 		<-ctx.Done()
 		return status.FromContextError(ctx.Err()).Err()
+	}
+	if message := asked.GetMessage(); message != "please" {
+		return status.Error(codes.Code(asked.GetCode()), message)
 	}
 	return status.Error(codes.Code(asked.GetCode()), secret)
 }
@@ -69,6 +73,16 @@ func (s *service) FullDuplexCall(stream pb.TestService_FullDuplexCallServer) err
 	}
 }
 
+func (s *service) StreamingInputCall(stream pb.TestService_StreamingInputCallServer) error {
+	for {
+		if _, err := stream.Recv(); errors.Is(err, io.EOF) {
+			return stream.SendAndClose(&pb.StreamingInputCallResponse{})
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
 // bench is a server on loopback, and a client with a breaker in front of it.
 type bench struct {
 	*breaker.Breaker
@@ -82,7 +96,7 @@ type bench struct {
 }
 
 func newBench(t *testing.T, opts ...breaker.Option) *bench {
-	b := &bench{t: t, client: breakertest.NewClient(), server: grpc.NewServer()}
+	b := &bench{t: t, client: breakertest.NewClient(), server: grpc.NewServer(grpc.MaxRecvMsgSize(2<<20), grpc.MaxHeaderListSize(8<<10))}
 	b.Breaker = b.client.Open("payments", append([]breaker.Option{threeInARow}, opts...)...)
 	b.pick = breakergrpc.Fixed(b.Breaker)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -123,7 +137,14 @@ func (b *bench) streamed(ctx context.Context, code codes.Code, opts ...grpc.Call
 	if err != nil {
 		return err
 	}
-	return exchange(stream, code)
+	if err = exchange(stream, code); err != nil {
+		return err
+	}
+	_ = stream.CloseSend() // its error would be Recv's
+	if _, err = stream.Recv(); errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
 }
 
 func exchange(stream pb.TestService_FullDuplexCallClient, code codes.Code) error {

@@ -33,15 +33,65 @@ func bounded(t *testing.T) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(t.Context(), 25*time.Second)
 }
 
-func TestStreamCountsOnceByItsFirstAnswer(t *testing.T) {
+func TestStreamsThatBreakAfterAMessageMakeAStreak(t *testing.T) {
 	b := newBench(t)
-	stream := b.open(t.Context())
-	b.want(breaker.Stats{})
-	lab.Must(t, exchange(stream, codes.OK))
-	b.want(breaker.Stats{Successes: 1})
-	lab.Must(t, exchange(stream, codes.OK))
-	lab.Must(t, lab.Equal("code", status.Code(exchange(stream, codes.Unavailable)), codes.Unavailable))
-	b.want(breaker.Stats{Successes: 1})
+	for range 3 {
+		stream := b.open(t.Context())
+		lab.Must(t, exchange(stream, codes.OK))
+		lab.Must(t, lab.Equal("code", status.Code(exchange(stream, codes.Unavailable)), codes.Unavailable))
+	}
+	b.want(breaker.Stats{Failures: 3, Color: breaker.Red})
+}
+
+func TestStreamAtItsDeadlineFailsOnlyIfTheServerStalled(t *testing.T) {
+	t.Parallel()
+	failure, ignored := breaker.Stats{Failures: 1}, breaker.Stats{Ignored: 1}
+	for name, c := range map[string]struct {
+		call func(context.Context, *bench)
+		want breaker.Stats
+	}{
+		"it stalls after a message": {func(ctx context.Context, b *bench) {
+			stream := b.open(ctx)
+			_, _ = exchange(stream, codes.OK), exchange(stream, hang)
+		}, failure},
+		"the server stops reading": {func(ctx context.Context, b *bench) {
+			stream, big := b.open(ctx), &pb.Payload{Body: make([]byte, 1<<20)}
+			for stream.Send(&pb.StreamingOutputCallRequest{Payload: big, ResponseStatus: &pb.EchoStatus{Code: int32(hang)}}) == nil {
+				continue
+			}
+		}, failure},
+		"it still flows": {func(ctx context.Context, b *bench) {
+			for stream := b.open(ctx); exchange(stream, codes.OK) == nil; {
+				time.Sleep(time.Millisecond)
+			}
+		}, ignored},
+		"the caller is not reading": {func(ctx context.Context, b *bench) { _ = exchange(b.open(ctx), codes.OK) }, ignored},
+		"the caller does not finish its upload": {func(ctx context.Context, b *bench) {
+			stream, err := b.stub.StreamingInputCall(ctx)
+			lab.Must(b.t, err)
+			_ = stream.RecvMsg(new(pb.StreamingInputCallResponse))
+		}, ignored},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := newBench(t)
+			ctx, cancel := context.WithTimeout(t.Context(), 1500*time.Millisecond)
+			defer cancel()
+			c.call(ctx, b)
+			lab.Eventually(t, b.counted(c.want))
+		})
+	}
+}
+
+func TestCallerEndsAWatchWellOrSaysThatItStalled(t *testing.T) {
+	for cause, want := range map[error]breaker.Stats{nil: {Successes: 1}, breaker.ErrStalled: {Failures: 1}} {
+		b := newBench(t)
+		ctx, cancel := context.WithCancelCause(t.Context())
+		lab.Must(t, exchange(b.open(ctx), codes.OK))
+		b.want(breaker.Stats{})
+		cancel(cause)
+		lab.Eventually(t, b.counted(want))
+	}
 }
 
 func TestStreamThatEndsWellWithNoMessageIsASuccess(t *testing.T) {
@@ -64,7 +114,8 @@ func TestLongHealthyStreamIsNotSlow(t *testing.T) {
 			lab.Must(t, exchange(stream, codes.OK))
 		}
 		cancel()
-		if m := b.Metadata(); m.Color != breaker.Green || m.SlowCalls != 0 || b.Stats().Successes != 1 {
+		lab.Eventually(t, b.counted(breaker.Stats{Successes: 1}))
+		if m := b.Metadata(); m.Color != breaker.Green || m.SlowCalls != 0 {
 			t.Errorf("opened in %v: %+v, %+v", color, m, b.Stats())
 		}
 	}

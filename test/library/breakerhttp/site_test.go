@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -56,7 +57,7 @@ func bothEnds(t *testing.T, test func(*testing.T, end)) {
 
 func newSite(t *testing.T, start end, opts ...breaker.Option) *site {
 	s := &site{t: t, client: breakertest.NewClient(), mux: http.NewServeMux()}
-	threeInARow := breaker.WithConfig(breaker.Config{Trip: breaker.Trip{ConsecutiveFailures: 3}})
+	threeInARow := breaker.WithConfig(breaker.Config{Trip: breaker.Trip{ConsecutiveFailures: 3}, Recovery: breaker.Recovery{CoolOff: 5 * time.Second}})
 	s.Breaker = s.client.Open("payments", append([]breaker.Option{threeInARow}, opts...)...)
 	s.pick = breakerhttp.Fixed(s.Breaker)
 	s.mux.HandleFunc("/status/{code}", func(w http.ResponseWriter, r *http.Request) {

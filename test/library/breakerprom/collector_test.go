@@ -21,6 +21,7 @@ var headers = map[string]string{
 	"calls_total":      "counter Calls that the breaker let through in this process, by how they ended.",
 	"rejections_total": "counter Calls that the breaker rejected in this process. Those not enforced ran anyway, in Observe mode.",
 	"color":            "gauge 1 for the color that calls meet in this process, and 0 for the other two.",
+	"admitted_percent": "gauge The share of this process's calls that the breaker lets through, probes aside.",
 	"alone":            "gauge 1 while the breaker runs on this process's calls only, and 0 while it is shared through Redis.",
 }
 
@@ -97,4 +98,26 @@ func TestAloneUntilTheBreakerIsShared(t *testing.T) {
 
 	lab.Define(t, lab.OpenStore(t, redis.URL()), "payments", circuit.Spec{})
 	lab.Eventually(t, func() error { return shows(collector, "alone", `{breaker="default/payments"} 0`) })
+}
+
+func TestAdmittedPercentFollowsARampUp(t *testing.T) {
+	client := breakertest.NewClient()
+	defer func() { _ = client.Close() }()
+	collector, config := breakerprom.NewCollector(client.Client), lab.FiveInARow(time.Second)
+	config.Recovery.RampUp = 10 * time.Second
+	b := client.Open("payments", breaker.WithConfig(config))
+	wantPercent := func(percent int) {
+		t.Helper()
+		lab.Must(t, shows(collector, "admitted_percent", fmt.Sprint(`{breaker="default/payments"} `, percent)))
+	}
+	wantPercent(100)
+	call(b, 5, lab.ErrDown)
+	wantPercent(0)
+	client.Advance(time.Second)
+	call(b, 1, nil)
+	client.Advance(5 * time.Second)
+	if percent := b.AdmittedPercent(); percent <= 0 || percent >= 100 {
+		t.Fatalf("half way up the ramp, %d%% are admitted", percent)
+	}
+	wantPercent(b.AdmittedPercent())
 }

@@ -1,0 +1,86 @@
+package breaker
+
+import "context"
+
+// Allow is the first half of Do, for a call that does not fit in a function. If
+// it returns no error, make the call and then call the permit's Done.
+//
+// Only a Yellow call may wait, for at most 200 ms, while it asks for a probe lease.
+func (b *Breaker) Allow(ctx context.Context) (Permit, error) {
+	if err := ctx.Err(); err != nil {
+		return Permit{}, err
+	}
+	g := b.gate.Load()
+	if b.nesting.possible() {
+		if b.outerCall(ctx) != nil {
+			return Permit{pass: pass{g, inner}, ctx: ctx}, nil
+		}
+		ctx = b.unmarked(ctx)
+	}
+	if g.plain {
+		return Permit{pass: pass{gate: g}, ctx: ctx}, nil
+	}
+	p, err := g.admit(ctx)
+	return Permit{pass: p, ctx: ctx}, err
+}
+
+// Permit stands for one call that the breaker has allowed. It is not safe for
+// concurrent use, and must not be copied, as go vet will point out.
+type Permit struct {
+	_ noCopy
+	// At four words it stays in registers. A fifth doubles the cost of a call.
+	pass pass // zero once done
+	ctx  context.Context
+}
+
+// noCopy has the methods by which go vet knows a value that must not be copied.
+type noCopy struct{}
+
+func (*noCopy) Lock()   {}
+func (*noCopy) Unlock() {}
+
+// Done reports how the call ended, as if err had been returned to Do. A second
+// Done does nothing, and neither does that of a rejected call. Ending a probe may
+// wait up to 200 ms, so that the next call meets the new color.
+func (p *Permit) Done(err error) {
+	if p.pass.gate != nil {
+		p.done(err)
+	}
+}
+
+func (p *Permit) done(err error) {
+	taken := p.take()
+	if _, marked := p.ctx.(*mark); err != nil || marked || taken.start < 0 || !taken.countPlain() {
+		_, _ = taken.end(p.ctx, err)
+	}
+}
+
+// Streaming says that the call has become a stream, which may stay open for as
+// long as it likes. From here on it is neither slow nor hung. Done still counts it.
+func (p *Permit) Streaming() {
+	if p.pass.gate != nil && p.pass.start >= 0 {
+		p.pass.start = p.pass.stopClock(p.ctx)
+	}
+}
+
+// Answered is Streaming for a stream whose first good answer has come. A probe
+// passes now, and Done then counts it only if it fails after all.
+func (p *Permit) Answered() {
+	if p.Streaming(); p.pass.gate != nil && p.pass.probe != nil && p.pass.start != passedProbe {
+		_, _ = p.pass.end(p.ctx, nil)
+		p.pass.start = passedProbe
+	}
+}
+
+// failIfOpen is deferred around a user's function, to catch its panic.
+func (p *Permit) failIfOpen() {
+	if p.pass.gate != nil {
+		p.done(ErrPanic)
+	}
+}
+
+func (p *Permit) take() pass {
+	taken := p.pass
+	p.pass.gate = nil
+	return taken
+}
