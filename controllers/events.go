@@ -39,8 +39,7 @@ type event struct {
 }
 
 // announceTransitions gives Events to the start and end of each outage since the
-// last reconcile, and now and then to one that goes on. Failed probes get none,
-// so the log is not even read while they are all that happens.
+// last reconcile, and now and then to one that goes on. Failed probes get none.
 func (o *operator) announceTransitions(ctx context.Context, cb *v1alpha1.CircuitBreaker, m *memory, seen *observation) error {
 	if e, due := reminder(seen.state, seen.now.Wall); due && e.id != m.reminded {
 		m.reminded = e.id
@@ -59,7 +58,7 @@ func (o *operator) announceTransitions(ctx context.Context, cb *v1alpha1.Circuit
 	if err != nil {
 		return err
 	}
-	events, unannounced := transitionEvents(log, seen.state, max(1, allowance))
+	events, unannounced := transitionEvents(log, &seen.spec.Recovery, max(1, allowance))
 	for _, entry := range unannounced {
 		if err := o.store.Announced(ctx, name, entry); err != nil {
 			return err
@@ -84,9 +83,9 @@ func milestone(state *circuit.State) *circuit.Transition {
 
 // transitionEvents returns Events for the newest entries of a log that began or
 // ended an outage, up to limit, and the entries that get none.
-func transitionEvents(log []store.Logged, state *circuit.State, limit int) (events []event, rest []store.Logged) {
+func transitionEvents(log []store.Logged, recovery *circuit.Recovery, limit int) (events []event, rest []store.Logged) {
 	for _, entry := range slices.Backward(log) {
-		if e, ok := transitionEvent(&entry.Transition); ok && len(events) < limit {
+		if e, ok := transitionEvent(&entry.Transition, recovery); ok && len(events) < limit {
 			e.entry = &entry
 			events = append(events, e)
 		} else {
@@ -94,23 +93,26 @@ func transitionEvents(log []store.Logged, state *circuit.State, limit int) (even
 		}
 	}
 	slices.Reverse(events)
-	// Failed probes may have pushed the trip out of the log. A trip that was
-	// recalled from status has no epoch, and has had its Event.
-	if len(events) == 0 && len(rest) > 0 && state.Tripped() && state.LastTrip.Epoch != 0 {
-		if e, ok := transitionEvent(&state.LastTrip); ok {
-			events = append(events, e)
-		}
-	}
 	return events, rest
 }
 
-func transitionEvent(t *circuit.Transition) (event, bool) {
+func transitionEvent(t *circuit.Transition, recovery *circuit.Recovery) (event, bool) {
 	e := event{id: fmt.Sprint(t.Epoch, t.Author), reason: string(t.Kind), at: t.Time}
 	switch t.Kind {
 	case circuit.Tripped:
-		e.warning, e.message = true, fmt.Sprintf("Red for %s. %s", text.Duration(t.CoolOff), describeTrip(t.Cause))
+		length := "for " + text.Duration(t.CoolOff)
+		if t.Cause.RetryAfter > 0 {
+			length += ", as the dependency asked"
+		} else if recovery.Automatic() {
+			length = "until a probe succeeds"
+		}
+		e.warning, e.message = true, fmt.Sprintf("Red %s. %s", length, describeTrip(t.Cause))
 	case circuit.Recovered:
-		e.message = fmt.Sprintf("Green: %d good and %d bad probes after rule %s", t.Cause.Successes, t.Cause.Failures, t.Cause.Rule)
+		outcome := "Green"
+		if recovery.Automatic() || t.RampUp > 0 {
+			outcome = "Letting calls back in"
+		}
+		e.message = fmt.Sprintf("%s: %d good and %d bad probes after rule %s", outcome, t.Cause.Successes, t.Cause.Failures, t.Cause.Rule)
 	case circuit.Reset:
 		e.message = "Green with empty counts, as " + v1alpha1.ResetAnnotation + " asked"
 	default:
@@ -151,7 +153,7 @@ func statusEvents(old *v1alpha1.CircuitBreakerStatus, cb *v1alpha1.CircuitBreake
 		}
 		tell(true, "Locked", message)
 	}
-	for _, kind := range []string{v1alpha1.ConditionClockSkewed, v1alpha1.ConditionNodesIsolated, v1alpha1.ConditionStalled} {
+	for _, kind := range []string{v1alpha1.ConditionShedding, v1alpha1.ConditionClockSkewed, v1alpha1.ConditionNodesIsolated, v1alpha1.ConditionStalled} {
 		was, is := meta.FindStatusCondition(old.Conditions, kind), meta.FindStatusCondition(cb.Status.Conditions, kind)
 		wasTrue := was != nil && was.Status == metav1.ConditionTrue
 		switch {

@@ -20,17 +20,16 @@ func reasons(events []event) string {
 
 func TestAnOutageIsItsStartAndItsEnd(t *testing.T) {
 	for _, c := range []struct {
-		story          string
-		trimmed, limit int
-		want           string
+		story string
+		limit int
+		want  string
 	}{
-		{"", 0, 10, ""},
-		{"Tripped", 0, 10, "Tripped"},
-		{"Tripped RecoveryFailed RecoveryFailed Recovered", 0, 10, "Tripped Recovered"},
-		{"Tripped Reset Tripped", 0, 10, "Tripped Reset Tripped"},
-		{"Tripped Recovered Tripped Recovered Tripped Reset", 0, 2, "Tripped Reset"},
-		{"Tripped RecoveryFailed RecoveryFailed", 2, 10, "Tripped"},
-		{"Tripped Unheard", 0, 10, "Tripped"},
+		{"", 10, ""},
+		{"Tripped", 10, "Tripped"},
+		{"Tripped RecoveryFailed RecoveryFailed Recovered", 10, "Tripped Recovered"},
+		{"Tripped Reset Tripped", 10, "Tripped Reset Tripped"},
+		{"Tripped Recovered Tripped Recovered Tripped Reset", 2, "Tripped Reset"},
+		{"Tripped Unheard", 10, "Tripped"},
 	} {
 		s := newScene(t, "30s")
 		var log []store.Logged
@@ -38,16 +37,9 @@ func TestAnOutageIsItsStartAndItsEnd(t *testing.T) {
 			s.step(circuit.Kind(kind), 0)
 			log = append(log, store.Logged{Transition: s.state.Last})
 		}
-		log = log[c.trimmed:]
-		events, rest := transitionEvents(log, &s.state, c.limit)
+		events, rest := transitionEvents(log, &s.spec().Recovery, c.limit)
 		want(t, "the Events of "+c.story, reasons(events), c.want)
-		cleared := len(rest)
-		for _, e := range events {
-			if e.entry != nil {
-				cleared++
-			}
-		}
-		want(t, "the entries that leave the log after "+c.story, cleared, len(log))
+		want(t, "the entries that leave the log after "+c.story, len(events)+len(rest), len(log))
 	}
 }
 

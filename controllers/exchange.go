@@ -39,6 +39,7 @@ func (o *operator) exchange(ctx context.Context, cb *v1alpha1.CircuitBreaker, m 
 	fleet, err := read()
 	if errors.Is(err, store.ErrCorrupt) && fleet.Now.Wall.IsZero() { // the script itself failed
 		if err = o.store.Repair(ctx, name); err == nil {
+			seen.repaired = "Some of this breaker's keys in Redis were unreadable, and were made anew"
 			fleet, err = read()
 		}
 	}
@@ -49,8 +50,11 @@ func (o *operator) exchange(ctx context.Context, cb *v1alpha1.CircuitBreaker, m 
 	m.hold = m.hold.Update(seen.spec.Lock, fleet.Now)
 
 	if !store.Holds(fleet.Config, wanted) {
-		if fleet.Presence == protocol.Absent && m.written != 0 {
+		switch {
+		case fleet.Presence == protocol.Absent && m.written != 0:
 			seen.repaired = "Redis had lost this breaker's config, and it was written again"
+		case m.written == cb.Generation && m.writtenTerm == term:
+			seen.repaired = "This breaker's config in Redis was not the one that the operator wrote, and it was written again"
 		}
 		if err := o.store.Apply(ctx, name, wanted, &m.mirror.State); err != nil {
 			return err
@@ -59,7 +63,7 @@ func (o *operator) exchange(ctx context.Context, cb *v1alpha1.CircuitBreaker, m 
 			return err
 		}
 	}
-	m.written = cb.Generation
+	m.written, m.writtenTerm = cb.Generation, term
 
 	if err != nil {
 		seen.repaired = "The state in Redis was unreadable, and was replaced by the last one known"
@@ -92,6 +96,10 @@ func (o *operator) exchange(ctx context.Context, cb *v1alpha1.CircuitBreaker, m 
 	seen.state, seen.lock, seen.pool = &m.mirror.State, m.hold.Active(now), fleet.Totals.Counts
 	seen.color = m.hold.Over(seen.state.Color(now), now)
 	seen.nodes = survey(&fleet, seen.state)
+	if m.shedding = m.shedding.update(seen.state, now); len(seen.state.Probes.Leases) > 0 {
+		m.probedAt = now
+	}
+	seen.shedding, seen.probedAt = m.shedding, m.probedAt
 	return nil
 }
 

@@ -25,6 +25,11 @@ type memory struct {
 	// written is the last generation written to Redis.
 	written      int64
 	failingSince circuit.Instant
+	// writtenTerm is the term in which that was done.
+	writtenTerm int64
+	shedding    shedding
+	// probedAt is when a probe was last seen running.
+	probedAt circuit.Instant
 
 	// announced is the epoch of the last trip, recovery or reset that was given an
 	// Event, and reminded the id of the last reminder.
@@ -88,7 +93,7 @@ func (m *memory) recall(cb *v1alpha1.CircuitBreaker, spec *circuit.Spec, now cir
 		state.LastTrip = circuit.Transition{Kind: circuit.Tripped, Time: trip.Time.Time, Cause: circuit.Cause{
 			Rule:        trip.Rule,
 			Counts:      circuit.Counts{Successes: trip.Successes, Failures: trip.Failures, SlowCalls: trip.SlowCalls, ConsecutiveFailures: trip.ConsecutiveFailures},
-			LastFailure: trip.LastError,
+			LastFailure: trip.LastError, Unanswered: trip.Unanswered,
 		}}
 	}
 	if retry := timeOf(status.RecoveryScheduledAfter); !retry.IsZero() {

@@ -24,16 +24,19 @@ func breakerDesc(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	colorDesc    = breakerDesc("color", "1 for the breaker's color, and 0 for the others.", "color")
-	readyDesc    = breakerDesc("ready", "1 if this generation's config was written to Redis.")
-	trippedDesc  = breakerDesc("tripped", "1 while the state beneath any lock is Red or Yellow.")
-	tripsDesc    = breakerDesc("trips_total", "Changes from Green to Red.")
-	lastTripDesc = breakerDesc("last_trip_timestamp_seconds", "When the breaker last tripped, and by which rule.", "rule")
-	lockedDesc   = breakerDesc("locked", "1 while a lock is in force, with its color and whether it has an end.", "color", "expires")
-	callsDesc    = breakerDesc("window_calls", "The fleet's calls in the window. A slow call is also a success or a failure.", "outcome")
-	clientsDesc  = breakerDesc("clients", "Attached processes.")
-	isolatedDesc = breakerDesc("node_isolated", "1 for each node that status lists as isolated.", "node")
-	skewedDesc   = breakerDesc("node_clock_skewed", "1 for each node that status lists as skewed.", "node")
+	colorDesc         = breakerDesc("color", "1 for the breaker's color, and 0 for the others.", "color")
+	readyDesc         = breakerDesc("ready", "1 if this generation's config was written to Redis.")
+	trippedDesc       = breakerDesc("tripped", "1 while the state beneath any lock lets only probes run.")
+	admittedDesc      = breakerDesc("admitted_ratio", "The share of the fleet's calls that the color lets through, from 0 to 1.")
+	sheddingDesc      = breakerDesc("shedding", "1 while the breaker sheds a share of calls, under overload or a quota.")
+	attachedCallsDesc = breakerDesc("attached_calls", "Calls of the attached processes since each began. In Observe mode, rejected is those that would have been.", "verdict")
+	tripsDesc         = breakerDesc("trips_total", "Changes from Green to Red.")
+	lastTripDesc      = breakerDesc("last_trip_timestamp_seconds", "When the breaker last tripped, and by which rule.", "rule")
+	lockedDesc        = breakerDesc("locked", "1 while a lock is in force, with its color and whether it has an end.", "color", "expires")
+	callsDesc         = breakerDesc("window_calls", "The fleet's calls in the window. A slow call is also a success or a failure.", "outcome")
+	clientsDesc       = breakerDesc("clients", "Attached processes.")
+	isolatedDesc      = breakerDesc("node_isolated", "1 for each node that status lists as isolated.", "node")
+	skewedDesc        = breakerDesc("node_clock_skewed", "1 for each node that status lists as skewed.", "node")
 
 	offsetDesc = prometheus.NewDesc("signalbox_node_clock_offset_seconds", "How far a node's clock is ahead of Redis's.", []string{"node"}, nil)
 	errorDesc  = prometheus.NewDesc("signalbox_node_clock_uncertainty_seconds", "The error bound of that offset.", []string{"node"}, nil)
@@ -53,9 +56,11 @@ type collector struct {
 
 // reading is one breaker's metrics. It is replaced, never changed.
 type reading struct {
-	status v1alpha1.CircuitBreakerStatus // without its conditions
-	ready  bool
-	calls  circuit.Counts
+	status             v1alpha1.CircuitBreakerStatus // without its conditions
+	ready, shedding    bool
+	calls              circuit.Counts
+	share              float64
+	admitted, rejected int64
 }
 
 type nodeClock struct {
@@ -70,7 +75,14 @@ func newCollector(s *session, watch *stopwatch.Watch) *collector {
 func (c *collector) update(cb *v1alpha1.CircuitBreaker, seen *observation) {
 	status := cb.Status
 	status.Conditions = nil
-	r := &reading{*status.DeepCopy(), meta.IsStatusConditionTrue(cb.Status.Conditions, v1alpha1.ConditionReady), seen.pool}
+	r := &reading{
+		status: *status.DeepCopy(), calls: seen.pool, admitted: seen.nodes.admitted, rejected: seen.nodes.rejected,
+		ready:    meta.IsStatusConditionTrue(cb.Status.Conditions, v1alpha1.ConditionReady),
+		shedding: meta.IsStatusConditionTrue(cb.Status.Conditions, v1alpha1.ConditionShedding),
+	}
+	if seen.problem == nil {
+		r.share = seen.share()
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.breakers[client.ObjectKeyFromObject(cb)] = r
@@ -101,7 +113,7 @@ func (c *collector) forgetOldNodes() {
 func (c *collector) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		colorDesc, readyDesc, trippedDesc, tripsDesc, lastTripDesc, lockedDesc, callsDesc, clientsDesc,
-		isolatedDesc, skewedDesc, offsetDesc, errorDesc, redisDesc,
+		admittedDesc, sheddingDesc, attachedCallsDesc, isolatedDesc, skewedDesc, offsetDesc, errorDesc, redisDesc,
 	} {
 		descs <- desc
 	}
@@ -146,6 +158,10 @@ func (r *reading) collect(key types.NamespacedName, out chan<- prometheus.Metric
 		return // the rest is not known
 	}
 	gauge(trippedDesc, one(s.RecoveryScheduledAfter != nil))
+	gauge(admittedDesc, r.share)
+	gauge(sheddingDesc, one(r.shedding))
+	gauge(attachedCallsDesc, float64(r.admitted), "admitted")
+	gauge(attachedCallsDesc, float64(r.rejected), "rejected")
 	gauge(clientsDesc, float64(*s.Clients))
 	gauge(callsDesc, float64(r.calls.Successes), "success")
 	gauge(callsDesc, float64(r.calls.Failures), "failure")

@@ -23,6 +23,8 @@ const sameOffset = time.Second
 type nodes struct {
 	clients  int32
 	isolated []string // sorted
+	// admitted and rejected count the attached clients' calls since each began.
+	admitted, rejected int64
 	// clocks has the nodes with a verdict on their clock.
 	clocks map[string]protocol.Clock
 	// recheckAt is when a pod that has just gone Red by itself counts as isolated.
@@ -38,6 +40,7 @@ func survey(fleet *protocol.Reply, state *circuit.State) nodes {
 		}
 		node := r.Node
 		n.clients++
+		n.admitted, n.rejected = n.admitted+int64(r.Admitted), n.rejected+int64(r.Rejected)
 		if r.IsolatedAt != 0 && fleet.Stored.State != nil && fleet.Stored.State.Last.Epoch == state.Last.Epoch && !state.Tripped() {
 			// The age in the snapshot needs no clock; the time since then is Redis's.
 			age := r.AsOf.Sub(r.IsolatedAt) + fleet.RedisTime().Sub(r.AsOf).Abs()

@@ -47,10 +47,10 @@ const (
 	clientsDebounce = 500 * time.Millisecond
 	// Sweeps take a small share of the time, so they are rare on a Redis with many keys.
 	minSweepGap, maxSweepGap, sweepShare = 10 * time.Second, 10 * time.Minute, 500
-	// Probes change a tripped breaker's state many times a second. It is read no
-	// more often than minReadGap, and all of them together at trippedReadsPerSecond.
-	minReadGap            = 250 * time.Millisecond
-	trippedReadsPerSecond = 500
+	// Probes and shedding change a troubled breaker's state many times a second. It is
+	// read no more often than minReadGap, and all of them at troubledReadsPerSecond.
+	minReadGap             = 250 * time.Millisecond
+	troubledReadsPerSecond = 500
 )
 
 // Options configures the operator.
@@ -89,7 +89,7 @@ type operator struct {
 
 	mu       sync.Mutex
 	memories map[types.NamespacedName]*memory
-	// nextReads has each tripped breaker, and the earliest time to read it again.
+	// nextReads has each troubled breaker, and the earliest time to read it again.
 	nextReads map[types.NamespacedName]circuit.Instant
 }
 
@@ -191,14 +191,14 @@ func (o *operator) lead(ctx context.Context) error {
 func (o *operator) hear(m store.Message) {
 	key := types.NamespacedName{Namespace: m.Name.Namespace, Name: m.Name.Name}
 	o.mu.Lock()
-	nextRead, tripped := o.nextReads[key]
+	nextRead, troubled := o.nextReads[key]
 	o.mu.Unlock()
 	switch {
 	case m.Name == store.Name{}:
 		o.requestResync()
 	case m.Kind == store.Stale:
 		o.enqueue(key, routine, clientsDebounce)
-	case tripped:
+	case troubled:
 		o.enqueue(key, detail, nextRead.Sub(o.watch.Now()))
 	case m.Kind == store.StateChanged:
 		o.enqueue(key, alarm, 0)
@@ -208,14 +208,14 @@ func (o *operator) hear(m store.Message) {
 }
 
 // paceReads notes that a breaker was read, and returns when hints may next have it read.
-func (o *operator) paceReads(key types.NamespacedName, tripped bool) circuit.Instant {
+func (o *operator) paceReads(key types.NamespacedName, troubled bool) circuit.Instant {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if !tripped {
+	if !troubled {
 		delete(o.nextReads, key)
 		return 0
 	}
-	o.nextReads[key] = o.watch.Now().Add(max(minReadGap, time.Duration(len(o.nextReads))*time.Second/trippedReadsPerSecond))
+	o.nextReads[key] = o.watch.Now().Add(max(minReadGap, time.Duration(len(o.nextReads))*time.Second/troubledReadsPerSecond))
 	return o.nextReads[key]
 }
 

@@ -39,7 +39,7 @@ func (o *operator) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result
 		return ctrl.Result{RequeueAfter: retryAfter}, nil
 	}
 	o.noteSubscription(seen, o.listener.Refusal(nameOf(&cb)))
-	nextRead := o.paceReads(req.NamespacedName, seen.problem == nil && seen.state.Tripped())
+	nextRead := o.paceReads(req.NamespacedName, seen.problem == nil && seen.troubled())
 
 	wanted := cb.DeepCopy()
 	wanted.Status = wantedStatus(&cb, seen)
@@ -112,13 +112,16 @@ func (o *operator) nextLook(m *memory, seen *observation, nextRead circuit.Insta
 		return ctrl.Result{} // an edit or the session ends it
 	}
 	poll := idlePoll
-	if seen.nodes.clients > 0 || seen.state.Tripped() || seen.lock != nil {
+	if seen.nodes.clients > 0 || seen.troubled() || seen.lock != nil {
 		poll = busyPoll
 	}
 	poll = wait.Jitter(poll, 0.1)
 	at := seen.now.Watch
 	_, recolorAt := seen.shownColor()
-	deadline, priority := max(nextRead, min(seen.state.NextChange(at), seen.state.Probes.NextExpiry(at), recolorAt, seen.nodes.recheckAt)), detail
+	if !seen.state.Tripped() {
+		recolorAt = min(recolorAt, seen.state.NextChange(at)) // a timed ramp's next step
+	}
+	deadline, priority := max(nextRead, min(seen.state.Probes.NextExpiry(at), recolorAt, seen.nodes.recheckAt)), detail
 	if lockEnd := m.hold.Ends(at); lockEnd <= deadline {
 		deadline, priority = lockEnd, asked
 	}
@@ -169,10 +172,18 @@ type observation struct {
 	// subscriptionRefused is Redis's answer, if it will not push news of this breaker.
 	subscriptionRefused string
 
-	now   circuit.Moment
-	state *circuit.State
-	lock  *circuit.Lock
-	color circuit.Color
-	pool  circuit.Counts
-	nodes nodes
+	now      circuit.Moment
+	state    *circuit.State
+	lock     *circuit.Lock
+	color    circuit.Color
+	pool     circuit.Counts
+	nodes    nodes
+	shedding shedding
+	// probedAt is when a probe was last seen running.
+	probedAt circuit.Instant
+}
+
+// troubled reports whether the state beneath any lock is one that changes often.
+func (seen *observation) troubled() bool {
+	return seen.state.Share(seen.now.Watch) < 1 || seen.shedding.reason != ""
 }

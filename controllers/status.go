@@ -14,9 +14,10 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/core/text"
 )
 
-// yellowAfter is how long Yellow must last to be shown. A probe that fails sooner
-// leaves status at Red.
-const yellowAfter = time.Second
+// How long a tripped breaker must wait for a probe to be shown as Yellow. One that
+// fails sooner leaves status at Red. Automatic recovery has no cool-off to speak of,
+// so there it is Yellow only once calls have stopped coming.
+const yellowAfter, automaticYellowAfter = time.Second, time.Minute
 
 // statusWriter builds one status.
 type statusWriter struct {
@@ -37,6 +38,7 @@ func wantedStatus(cb *v1alpha1.CircuitBreaker, seen *observation) v1alpha1.Circu
 		w.unknown(seen.problem)
 	} else {
 		w.state(cb, seen)
+		w.admission(seen)
 		w.Clients = new(seen.nodes.clients)
 		w.isolation(&seen.nodes)
 		w.clocks(&seen.nodes, seen.spec.SkewTolerance)
@@ -99,9 +101,9 @@ func (w *statusWriter) unknown(p *problem) {
 	if w.Color != v1alpha1.ColorUnknown {
 		w.Color, w.Since = v1alpha1.ColorUnknown, stamp(time.Now())
 	}
-	w.Clients, w.Skew = nil, "unknown"
+	w.Clients, w.AdmittedPercent, w.Skew = nil, nil, "unknown"
 	w.IsolatedNodes, w.IsolatedNodesTotal, w.SkewedNodes, w.SkewedNodesTotal = nil, 0, nil, 0
-	for _, kind := range []string{v1alpha1.ConditionTripped, v1alpha1.ConditionClockSkewed, v1alpha1.ConditionNodesIsolated} {
+	for _, kind := range []string{v1alpha1.ConditionTripped, v1alpha1.ConditionShedding, v1alpha1.ConditionClockSkewed, v1alpha1.ConditionNodesIsolated} {
 		w.setProblem(kind, metav1.ConditionUnknown, p)
 	}
 }
@@ -140,6 +142,7 @@ func (w *statusWriter) state(cb *v1alpha1.CircuitBreaker, seen *observation) {
 		w.LastTrip = &v1alpha1.LastTrip{
 			Time: *at, Rule: cause.Rule, Successes: cause.Successes, Failures: cause.Failures,
 			SlowCalls: cause.SlowCalls, ConsecutiveFailures: cause.ConsecutiveFailures, LastError: cause.LastFailure,
+			Unanswered: cause.Unanswered,
 		}
 	}
 	switch {
@@ -154,19 +157,36 @@ func (w *statusWriter) state(cb *v1alpha1.CircuitBreaker, seen *observation) {
 
 // shownColor returns the color for status, and when time alone changes it.
 func (seen *observation) shownColor() (circuit.Color, circuit.Instant) {
-	if yellowAt := seen.state.WaitEnds.Add(yellowAfter); seen.lock == nil && seen.state.Tripped() && seen.now.Watch < yellowAt {
+	yellowAt := seen.state.WaitEnds.Add(yellowAfter)
+	if seen.spec.Recovery.Automatic() {
+		yellowAt = max(seen.state.WaitEnds, seen.probedAt).Add(automaticYellowAfter)
+	}
+	switch {
+	case seen.lock != nil:
+	case seen.state.Tripped() && seen.now.Watch < yellowAt:
 		return circuit.Red, yellowAt
+	case seen.shedding.reason != "":
+		return circuit.Yellow, seen.shedding.ends
 	}
 	return seen.color, circuit.Never
 }
 
 // since returns when the outage began, or else when the breaker took its color.
+// Red and Yellow, however they alternate, are one outage. It is called while status
+// is still the old one.
 func (w *statusWriter) since(color v1alpha1.Color, seen *observation) time.Time {
-	state, shown := seen.state, timeOf(w.Since)
-	switch locked := seen.lock != nil; {
-	case !locked && state.Tripped() && !state.LastTrip.Time.IsZero():
+	state, shown, locked := seen.state, timeOf(w.Since), seen.lock != nil
+	inOutage := !locked && color != v1alpha1.ColorGreen
+	wasInOutage := w.Lock == nil && (w.Color == v1alpha1.ColorRed || w.Color == v1alpha1.ColorYellow)
+	// A second trip means that it recovered in between, unseen.
+	trippedAnew := w.RecoveryScheduledAfter != nil && w.Trips != state.Trips
+	wasLimiting := wasInOutage && w.RecoveryScheduledAfter == nil
+	switch {
+	case inOutage && wasInOutage && !trippedAnew:
+		return shown
+	case inOutage && state.Tripped() && !state.LastTrip.Time.IsZero():
 		return state.LastTrip.Time
-	case color != w.Color && (locked || w.Lock != nil):
+	case inOutage, color != w.Color && (locked || w.Lock != nil || wasLimiting):
 		return seen.now.Wall
 	case color == w.Color && (locked || shown.After(state.Last.Time)):
 		return shown
@@ -183,6 +203,14 @@ func stamp(t time.Time) *metav1.Time {
 }
 
 func describeTrip(c circuit.Cause) string {
+	switch circuit.Concern(c.Rule) {
+	case circuit.Dead:
+		return fmt.Sprintf("Tripped as Dead: %d calls in a row failed, and none succeeded anywhere%s", c.ConsecutiveFailures, lastFailure(c))
+	case circuit.Hung:
+		return fmt.Sprintf("Tripped as Hung: %d calls were under way, and none ended", c.Unanswered)
+	case circuit.MostlyFailing:
+		return "Tripped as MostlyFailing: four calls in five failed, for a second or more" + lastFailure(c)
+	}
 	message := fmt.Sprintf("Tripped by rule %s: %d of %d calls failed, %d in a row", c.Rule, c.Failures, c.Calls(), c.ConsecutiveFailures)
 	if c.SlowCalls > 0 {
 		message += fmt.Sprintf(", and %d were slow", c.SlowCalls)
@@ -198,6 +226,9 @@ func lastFailure(c circuit.Cause) string {
 }
 
 func describeRules(c *circuit.Config) string {
+	if c.Automatic() {
+		return "automatic"
+	}
 	var rules []string
 	t, span := c.Trip, text.Duration(c.Span())
 	if t.ConsecutiveFailures > 0 {
@@ -211,6 +242,9 @@ func describeRules(c *circuit.Config) string {
 	}
 	if r := t.SlowCallRate; r.Percent > 0 {
 		rules = append(rules, fmt.Sprintf("%d%% of %d+ over %s in %s", r.Percent, r.MinimumCalls, text.Duration(r.SlowerThan), span))
+	}
+	if t.For > 0 {
+		rules = append(rules, "held for "+text.Duration(t.For))
 	}
 	return strings.Join(rules, ", ")
 }

@@ -25,11 +25,12 @@ func at(d time.Duration) circuit.Moment {
 
 // scene is a resource and what Redis holds of it. Times count from start.
 type scene struct {
-	t       *testing.T
-	cb      v1alpha1.CircuitBreaker
-	state   circuit.State
-	nodes   nodes
-	problem *problem
+	t        *testing.T
+	cb       v1alpha1.CircuitBreaker
+	state    circuit.State
+	nodes    nodes
+	problem  *problem
+	shedding shedding
 }
 
 func newScene(t *testing.T, coolOff v1alpha1.Duration) *scene {
@@ -53,7 +54,7 @@ func (s *scene) step(kind circuit.Kind, when time.Duration) {
 		Rule: circuit.RuleConsecutiveFailures, Counts: circuit.Counts{Failures: 3, ConsecutiveFailures: 3}, LastFailure: "timeout",
 	}}
 	if kind == circuit.Tripped || kind == circuit.RecoveryFailed {
-		last.CoolOff = s.spec().Recovery.CoolOff
+		last.CoolOff = max(s.spec().Recovery.CoolOff, circuit.MinWait)
 	}
 	s.state.Last, s.state.WaitEnds = last, at(when+last.CoolOff).Watch
 	if kind == circuit.Tripped {
@@ -74,6 +75,8 @@ func (s *scene) look(when time.Duration) bool {
 	if s.problem == nil {
 		seen.written, seen.now, seen.state, seen.nodes = true, now, &s.state, s.nodes
 		seen.lock, seen.color = hold.Active(now.Watch), hold.Over(s.state.Color(now.Watch), now.Watch)
+		s.shedding = s.shedding.update(&s.state, now.Watch)
+		seen.shedding = s.shedding
 	}
 	old := s.cb.Status
 	s.cb.Status = wantedStatus(&s.cb, seen)
@@ -157,7 +160,7 @@ func TestStatusShowsTheLockInForce(t *testing.T) {
 }
 
 func TestQuickProbesLeaveStatusAlone(t *testing.T) {
-	for coolOff, writes := range map[v1alpha1.Duration]int{"100ms": 0, "4s": 0, "10s": 20} {
+	for coolOff, writes := range map[v1alpha1.Duration]int{"": 0, "100ms": 0, "4s": 0, "10s": 20} {
 		s := newScene(t, coolOff)
 		s.step(circuit.Tripped, 0)
 		s.look(0)
@@ -218,7 +221,7 @@ func TestRecallFromStatus(t *testing.T) {
 		"recovered":                 {[]circuit.Kind{circuit.Tripped, circuit.Recovered}, time.Minute, circuit.Green, 0},
 		"Red":                       {[]circuit.Kind{circuit.Tripped}, 10 * time.Second, circuit.Red, 20 * time.Second},
 		"the cool-off has ended":    {[]circuit.Kind{circuit.Tripped}, time.Hour, circuit.Yellow, 0},
-		"Redis's clock is far back": {[]circuit.Kind{circuit.Tripped}, -30 * time.Minute, circuit.Red, 30 * time.Second},
+		"Redis's clock is far back": {[]circuit.Kind{circuit.Tripped}, -30 * time.Minute, circuit.Red, circuit.DefaultMaxRetryAfter},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, "30s")

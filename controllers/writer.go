@@ -25,7 +25,7 @@ import (
 
 const (
 	// The budget of writes. With the Lease's renewal, no second holds more than 20.
-	writesPerSecond, writeBurst = 16, 2
+	writesPerSecond, writeBurst = 15, 2
 	// statusGap is the least time between two budgeted writes of one status.
 	statusGap = time.Second
 	// alarmGap is how often one breaker's alarm may skip the budget.

@@ -7,20 +7,21 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 const ResetAnnotation = "signalbox.dev/reset"
 
 // CircuitBreaker is one traffic light, shared by every pod that opens a breaker
-// of this name. Green lets calls run, Red rejects them, and Yellow lets a few
-// through as probes.
+// of this name. Green lets calls run, Red rejects them, and Yellow lets some
+// through. With an empty spec it decides by itself when and how much to reject.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:shortName=cb,categories=signalbox
 // +kubebuilder:selectablefield:JSONPath=".status.color"
 // +kubebuilder:printcolumn:name="Color",type=string,JSONPath=".status.color"
+// +kubebuilder:printcolumn:name="Admitted%",type=integer,JSONPath=".status.admittedPercent"
+// +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=".spec.mode"
 // +kubebuilder:printcolumn:name="Lock",type=string,JSONPath=".status.lock.color"
 // +kubebuilder:printcolumn:name="Clients",type=integer,JSONPath=".status.clients"
 // +kubebuilder:printcolumn:name="Skew",type=string,JSONPath=".status.skew"
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=".status.conditions[?(@.type==\"Ready\")].status"
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=".metadata.creationTimestamp"
-// +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=".spec.mode",priority=1
 // +kubebuilder:printcolumn:name="Rules",type=string,JSONPath=".status.rules",priority=1
 type CircuitBreaker struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -77,7 +78,8 @@ type CircuitBreakerSpec struct {
 	Window Duration `json:"window,omitempty"`
 
 	// trip lists the rules that turn the breaker Red; any one of them does. With
-	// none listed they are 5 failures in a row, and 50% of at least 20 calls.
+	// none listed the breaker is automatic: it trips on a dead or hung dependency,
+	// and sheds a share of calls under overload, for as long as that helps.
 	// +optional
 	Trip Trip `json:"trip,omitzero"`
 
@@ -130,6 +132,8 @@ type CircuitBreakerSpec struct {
 }
 
 // Trip lists the rules that turn a breaker Red.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.__for__) || has(self.consecutiveFailures) || has(self.failures) || has(self.failureRate) || has(self.slowCallRate)",message="applies to listed rules, so list one, or leave it out for an automatic breaker",fieldPath=".for",reason=FieldValueForbidden
 type Trip struct {
 	// consecutiveFailures trips on this many failures in a row across all pods.
 	// With a window set, only failures inside it count.
@@ -152,6 +156,12 @@ type Trip struct {
 	// slowCallRate trips when a share of the calls in the window were slow.
 	// +optional
 	SlowCallRate *SlowCallRate `json:"slowCallRate,omitempty"`
+
+	// for is how long a listed rule must hold before it trips, up to 24h. When unset
+	// it trips at once.
+	// +kubebuilder:validation:XValidation:rule="type(self) == string && self.matches('^([0-9]{1,9}([.][0-9]{1,9})?m?s|[0-9]{1,5}([.][0-9]{1,9})?[mh]){1,4}$') && duration(self) >= duration('0s') && duration(self) <= duration('24h')",message="must be a duration from 0s to 24h with a unit of ms, s, m or h, such as 30s or 1m30s (a day is 24h)",reason=FieldValueForbidden
+	// +optional
+	For Duration `json:"for,omitempty"`
 }
 
 // Rate is a share of the calls in the window.
@@ -187,21 +197,29 @@ type SlowCallRate struct {
 
 // Recovery says how a Red breaker gets back to Green.
 //
-// +kubebuilder:validation:XValidation:rule="!has(self.maxCoolOff) || ![self.maxCoolOff, self.?coolOff.orValue('5s')].all(d, type(d) == string && d.matches('^([0-9.]{1,19}(ms|s|m|h))+$')) || duration(self.maxCoolOff) >= duration(self.?coolOff.orValue('5s'))",message="must be at least coolOff, which is 5s when unset",fieldPath=".maxCoolOff",reason=FieldValueForbidden
+// +kubebuilder:validation:XValidation:rule="!has(self.maxCoolOff) || !has(self.coolOff) || ![self.maxCoolOff, self.coolOff].all(d, type(d) == string && d.matches('^([0-9.]{1,19}(ms|s|m|h))+$')) || duration(self.maxCoolOff) >= duration(self.coolOff)",message="must be at least coolOff",fieldPath=".maxCoolOff",reason=FieldValueForbidden
 type Recovery struct {
 	// coolOff is how long Red lasts before probing starts, from 100ms to 24h. When
-	// unset it is 5s, doubling to 1m. An edit applies from the next Red.
+	// unset, recovery is automatic: it probes often, and then lets calls back in as
+	// fast as they go well. An edit applies from the next Red.
 	// +kubebuilder:validation:XValidation:rule="type(self) == string && self.matches('^([0-9]{1,9}([.][0-9]{1,9})?m?s|[0-9]{1,5}([.][0-9]{1,9})?[mh]){1,4}$') && duration(self) >= duration('100ms') && duration(self) <= duration('24h')",message="must be a duration from 100ms to 24h with a unit of ms, s, m or h, such as 30s or 1m30s (a day is 24h)",reason=FieldValueForbidden
 	// +optional
 	CoolOff Duration `json:"coolOff,omitempty"`
 
 	// maxCoolOff lets each failed recovery double the cool-off, up to this. With
-	// coolOff set and maxCoolOff unset, the cool-off is fixed.
+	// coolOff set and maxCoolOff unset, the cool-off is fixed. It also caps a
+	// wait that the dependency asks for, which is otherwise capped at 5m.
 	// +kubebuilder:validation:XValidation:rule="type(self) == string && self.matches('^([0-9]{1,9}([.][0-9]{1,9})?m?s|[0-9]{1,5}([.][0-9]{1,9})?[mh]){1,4}$') && duration(self) >= duration('100ms') && duration(self) <= duration('24h')",message="must be a duration from 100ms to 24h with a unit of ms, s, m or h, such as 30s or 1m30s (a day is 24h)",reason=FieldValueForbidden
 	// +optional
 	MaxCoolOff Duration `json:"maxCoolOff,omitempty"`
 
-	// successes is how many good probes turn the breaker Green.
+	// rampUp lets calls back in over at least this long after good probes, from 100ms
+	// to 24h. With coolOff set and rampUp unset, they all return at once.
+	// +kubebuilder:validation:XValidation:rule="type(self) == string && self.matches('^([0-9]{1,9}([.][0-9]{1,9})?m?s|[0-9]{1,5}([.][0-9]{1,9})?[mh]){1,4}$') && duration(self) >= duration('100ms') && duration(self) <= duration('24h')",message="must be a duration from 100ms to 24h with a unit of ms, s, m or h, such as 30s or 1m30s (a day is 24h)",reason=FieldValueForbidden
+	// +optional
+	RampUp Duration `json:"rampUp,omitempty"`
+
+	// successes is how many good probes end a trip.
 	// +kubebuilder:default=1
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=1000

@@ -26,11 +26,12 @@ func (s *CircuitBreakerSpec) Resolve() (circuit.Spec, error) {
 	spec := circuit.Spec{
 		Config: circuit.Config{
 			Window:       parse("window", s.Window),
-			Trip:         circuit.Trip{ConsecutiveFailures: int(s.Trip.ConsecutiveFailures), Failures: int(s.Trip.Failures)},
+			Trip:         circuit.Trip{ConsecutiveFailures: int(s.Trip.ConsecutiveFailures), Failures: int(s.Trip.Failures), For: parse("trip.for", s.Trip.For)},
 			MinimumNodes: int(s.MinimumNodes),
 			Recovery: circuit.Recovery{
 				CoolOff:          parse("recovery.coolOff", s.Recovery.CoolOff),
 				MaxCoolOff:       parse("recovery.maxCoolOff", s.Recovery.MaxCoolOff),
+				RampUp:           parse("recovery.rampUp", s.Recovery.RampUp),
 				Successes:        int(s.Recovery.Successes),
 				AllowedFailures:  int(s.Recovery.AllowedFailures),
 				ConcurrentProbes: int(s.Recovery.ConcurrentProbes),

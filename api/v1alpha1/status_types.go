@@ -29,9 +29,12 @@ const (
 	// ConditionReady is True once this generation's config has been written to
 	// Redis. A Red breaker or a later outage does not change it.
 	ConditionReady = "Ready"
-	// ConditionTripped is True while the state beneath any lock is Red or Yellow.
+	// ConditionTripped is True while the state beneath any lock lets only probes run.
 	// Its reason is then the rule that tripped.
 	ConditionTripped = "Tripped"
+	// ConditionShedding is True while an automatic breaker rejects a share of calls.
+	// Its reason is then Overloaded or Failing, and its message says what was seen.
+	ConditionShedding = "Shedding"
 	// ConditionClockSkewed is True while some node's clock is beyond the tolerance.
 	ConditionClockSkewed = "ClockSkewed"
 	// ConditionNodesIsolated is True while some pods are Red and the fleet is not.
@@ -48,6 +51,8 @@ const (
 const (
 	ReasonConfigWritten       = "ConfigWritten"       // Ready
 	ReasonNotTripped          = "NotTripped"          // Tripped
+	ReasonNotShedding         = "NotShedding"         // Shedding
+	ReasonRampingUp           = "RampingUp"           // Shedding
 	ReasonNodeClockSkewed     = "NodeClockSkewed"     // ClockSkewed
 	ReasonRedisClockSkewed    = "RedisClockSkewed"    // ClockSkewed: all nodes share one offset
 	ReasonClocksInSync        = "ClocksInSync"        // ClockSkewed
@@ -77,15 +82,26 @@ type CircuitBreakerStatus struct {
 	Color Color `json:"color,omitempty"`
 
 	// since is when the breaker took this color. Red and Yellow are one outage, so
-	// for both it is the time of the trip.
+	// for both it is when that began.
 	// +optional
 	Since *metav1.Time `json:"since,omitempty"`
+
+	// admittedPercent is about how many of the fleet's calls the color lets through,
+	// probes aside. In Observe mode it is how many it would. It is absent when the
+	// color is Unknown.
+	// +optional
+	AdmittedPercent *int32 `json:"admittedPercent,omitempty"`
+
+	// wouldReject is, in Observe mode, how many calls the attached processes would
+	// have rejected since they began, rounded down to one digit.
+	// +optional
+	WouldReject int64 `json:"wouldReject,omitempty"`
 
 	// lock is the lock in force. It goes when its until has passed.
 	// +optional
 	Lock *Lock `json:"lock,omitempty"`
 
-	// rules sums up the trip rules in force, defaults included.
+	// rules sums up the trip rules in force, or is "automatic".
 	// +optional
 	Rules string `json:"rules,omitempty"`
 
@@ -99,7 +115,7 @@ type CircuitBreakerStatus struct {
 	LastTrip *LastTrip `json:"lastTrip,omitempty"`
 
 	// recoveryScheduledAfter is when the cool-off ends. It is set for as long as
-	// the state beneath any lock is Red or Yellow. Under a cool-off of less than 5s
+	// the condition Tripped is True. Under a cool-off of less than 5s
 	// it does not follow each failed recovery.
 	// +optional
 	RecoveryScheduledAfter *metav1.Time `json:"recoveryScheduledAfter,omitempty"`
@@ -108,7 +124,7 @@ type CircuitBreakerStatus struct {
 	// +optional
 	RecoveryStartedAt *metav1.Time `json:"recoveryStartedAt,omitempty"`
 
-	// recoveredAt is when probes last turned the breaker Green.
+	// recoveredAt is when good probes last ended a trip.
 	// +optional
 	RecoveredAt *metav1.Time `json:"recoveredAt,omitempty"`
 
@@ -148,7 +164,7 @@ type CircuitBreakerStatus struct {
 	// +optional
 	Skew string `json:"skew,omitempty"`
 
-	// conditions are Ready, Tripped, ClockSkewed and NodesIsolated, and also
+	// conditions are Ready, Tripped, Shedding, ClockSkewed and NodesIsolated, and also
 	// Reconciling, Stalled or Delayed while one holds.
 	// +listType=map
 	// +listMapKey=type
@@ -160,8 +176,8 @@ type CircuitBreakerStatus struct {
 type LastTrip struct {
 	// time is when it tripped, by Redis's clock.
 	Time metav1.Time `json:"time"`
-	// rule is ConsecutiveFailures, Failures, FailureRate, SlowCallRate, or the name
-	// of a rule that a program added.
+	// rule is Dead, Hung or MostlyFailing for an automatic breaker. Otherwise it is
+	// ConsecutiveFailures, Failures, FailureRate or SlowCallRate. A program may add its own.
 	Rule string `json:"rule"`
 	// successes is the successful calls in the window at that time.
 	Successes int64 `json:"successes"`
@@ -173,6 +189,9 @@ type LastTrip struct {
 	// consecutiveFailures is the streak of failures at that time.
 	// +optional
 	ConsecutiveFailures int64 `json:"consecutiveFailures,omitempty"`
+	// unanswered is the calls that were under way, when the rule is Hung.
+	// +optional
+	Unanswered int64 `json:"unanswered,omitempty"`
 	// lastError is the class of the newest failure, such as "timeout" or
 	// "HTTP 503". It holds error text only if the workload opted in.
 	// +optional

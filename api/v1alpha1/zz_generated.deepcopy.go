@@ -110,6 +110,11 @@ func (in *CircuitBreakerStatus) DeepCopyInto(out *CircuitBreakerStatus) {
 		in, out := &in.Since, &out.Since
 		*out = (*in).DeepCopy()
 	}
+	if in.AdmittedPercent != nil {
+		in, out := &in.AdmittedPercent, &out.AdmittedPercent
+		*out = new(int32)
+		**out = **in
+	}
 	if in.Lock != nil {
 		in, out := &in.Lock, &out.Lock
 		*out = new(Lock)

@@ -35,6 +35,11 @@ spec:
           each:
             type: Gauge
             gauge: {path: [status, since]}
+        - name: admitted_percent
+          help: About how many of the fleet's calls are let through.
+          each:
+            type: Gauge
+            gauge: {path: [status, admittedPercent]}
         - name: trips
           help: Changes from Green to Red.
           each:

@@ -22,6 +22,16 @@ spec:
       for: 10m
       labels:
         severity: critical
+    - alert: SignalboxBreakerShedding
+      annotations:
+        summary: '{{ $labels.namespace }}/{{ $labels.name }} has been shedding calls
+          for 10 minutes.'
+      expr: |
+        max by (namespace, name) (max_over_time(signalbox_breaker_shedding[2m])) == 1
+        and on (namespace, name) signalbox_breaker_window_calls > 0
+      for: 10m
+      labels:
+        severity: warning
     - alert: SignalboxBreakerFlapping
       annotations:
         summary: '{{ $labels.namespace }}/{{ $labels.name }} has tripped 5 times or

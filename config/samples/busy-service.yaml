@@ -1,5 +1,5 @@
-# At thousands of calls a second a few failures in a row are only chance, so
-# this breaker judges rates alone.
+# Rules of one's own, for a contract that says what counts as down. At thousands of
+# calls a second a few failures in a row are only chance, so it judges rates alone.
 apiVersion: signalbox.dev/v1alpha1
 kind: CircuitBreaker
 metadata:
@@ -9,6 +9,7 @@ spec:
   trip:
     failureRate: {percent: 40, minimumCalls: 200}
     slowCallRate: {percent: 80, slowerThan: 2s, minimumCalls: 200}
+    for: 2s
   minimumNodes: 3
   recovery:
     coolOff: 2s
@@ -16,3 +17,4 @@ spec:
     successes: 10
     allowedFailures: 2
     concurrentProbes: 5
+    rampUp: 30s

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -19,9 +20,12 @@ func story(s *stage, stay bool) {
 	redis := lab.StartRedis(s)
 	cluster.StartOperator(s, redis.URL())
 	payments := new(service)
+	payments.set("mend")
 	server := httptest.NewServer(payments.handler())
 	s.Cleanup(server.Close)
 
+	// kubectl finds the plugin on the PATH.
+	lab.Must(s, os.Setenv("PATH", filepath.Dir(kubelab.Build(s, "kubectl-signalbox"))+string(filepath.ListSeparator)+os.Getenv("PATH")))
 	kubectl := func(args ...string) {
 		output := cluster.Kubectl(s, args...)
 		fmt.Printf("$ kubectl %s\n%s", strings.ReplaceAll(strings.Join(args, " "), lab.Path()+"/", ""), output)
@@ -31,11 +35,11 @@ func story(s *stage, stay bool) {
 		kubectl("get", "circuitbreakers")
 	}
 
-	say("Three failures in a row, on any pods, will stop all of them for 10 s.")
+	say("The breaker's spec is empty, so it is automatic.")
 	kubectl("apply", "-f", lab.Path("config", "samples", "payments.yaml"))
 	show(v1alpha1.ColorGreen)
 
-	say("Starting three workloads, each making 10 calls a second. node-b's clock is 90 s fast.")
+	say("Starting three workloads, each making 100 calls a second. node-b's clock is 90 s fast.")
 	self, err := os.Executable()
 	lab.Must(s, err)
 	var workloads []*lab.Process
@@ -54,18 +58,22 @@ func story(s *stage, stay bool) {
 	s.pause(3 * time.Second)
 
 	say("The payments service starts answering 503.")
-	payments.broken.Store(true)
+	payments.set("break")
 	show(v1alpha1.ColorRed)
-	s.pause(8 * time.Second)
+	s.pause(5 * time.Second)
 
-	say("The service is mended, but slow to warm up. The cool-off ends, for node-b too, and one call probes.")
-	payments.latency.Store(int64(4 * time.Second))
-	payments.broken.Store(false)
+	say("The service is back, but can take only 100 of the 300 calls a second. Probes find it, and calls ramp up to what it bears.")
+	payments.set("strain")
+	cluster.Await(s, "default", "payments", func(cb *v1alpha1.CircuitBreaker) error {
+		return lab.Equal("Shedding", kubelab.Condition(cb, v1alpha1.ConditionShedding), "True")
+	})
+	s.pause(3 * time.Second)
 	show(v1alpha1.ColorYellow)
-	s.pause(time.Second)
-	payments.latency.Store(0)
+	fmt.Println()
+	kubectl("signalbox", "explain", "payments")
 
-	say("The probe succeeds.")
+	say("The service is mended. Every call is let back in, and status follows once that has lasted.")
+	payments.set("mend")
 	show(v1alpha1.ColorGreen)
 	s.pause(time.Second)
 	fmt.Println()
@@ -75,12 +83,12 @@ func story(s *stage, stay bool) {
 	for _, w := range workloads {
 		rejected += strings.Count(w.Output.String(), spared)
 	}
-	say("%d calls reached the broken service, and %d were spared.", payments.failed.Load(), rejected)
+	say("%d calls failed at the service, and %d were spared.", payments.failed.Load(), rejected)
 	if !stay {
 		return
 	}
 	say("Staying up until Ctrl-C. In another terminal:")
-	fmt.Printf("export KUBECONFIG=%s PATH=%s:$PATH\nkubectl get cb --watch\nkubectl signalbox explain payments\ncurl -X POST %s/break\ncurl -X POST %[3]s/mend\n",
+	fmt.Printf("export KUBECONFIG=%s PATH=%s:$PATH\nkubectl get cb --watch\nkubectl signalbox explain payments\ncurl -X POST %s/break\ncurl -X POST %[3]s/strain\ncurl -X POST %[3]s/mend\n",
 		cluster.Kubeconfig, lab.Path("bin"), server.URL)
 	fmt.Printf("# for a workload of your own:\nexport SIGNALBOX_REDIS_URL=%s\n", redis.URL())
 	<-s.ctx.Done()

@@ -14,7 +14,7 @@ import (
 // spared is the line that a workload prints for each rejected call.
 const spared = "call spared"
 
-// workload is one pod. It calls the service ten times a second, through the breaker.
+// workload is one pod. It calls the service 100 times a second, through the breaker.
 func workload(ctx context.Context, url string, skew time.Duration) error {
 	client, err := breaker.New(breaker.WithWallClock(func() time.Time { return time.Now().Add(skew) }))
 	if err != nil {
@@ -27,13 +27,15 @@ func workload(ctx context.Context, url string, skew time.Duration) error {
 	}
 	web := &http.Client{Transport: breakerhttp.NewTransport(nil, breakerhttp.Fixed(payments)), Timeout: 10 * time.Second}
 
-	for tick := time.Tick(100 * time.Millisecond); ctx.Err() == nil; <-tick {
-		response, err := web.Get(url)
-		if err == nil {
-			_ = response.Body.Close()
-		} else if errors.Is(err, breaker.ErrOpen) {
-			fmt.Println(spared)
-		}
+	for tick := time.Tick(10 * time.Millisecond); ctx.Err() == nil; <-tick {
+		go func() {
+			response, err := web.Get(url)
+			if err == nil {
+				_ = response.Body.Close()
+			} else if errors.Is(err, breaker.ErrOpen) {
+				fmt.Println(spared)
+			}
+		}()
 	}
 	return nil
 }

@@ -35,6 +35,9 @@ type fleet struct {
 	unresponsive atomic.Bool
 	// alone and skewed count breakers, so that a fault of them all is logged once.
 	alone, skewed atomic.Int64
+	refusalLogged atomic.Bool
+	// unknown holds the breakers that have no resource, until that is logged.
+	unknown *queue[*Breaker]
 }
 
 func joinFleet(c *Client) (*fleet, error) {
@@ -57,6 +60,7 @@ func joinFleet(c *Client) (*fleet, error) {
 	for urgency := range f.lanes {
 		f.lanes[urgency] = newQueue(&c.busy, MaxBreakers, f.send)
 	}
+	f.unknown = newQueue(&c.busy, MaxBreakers, f.explainUnknown)
 	f.listener = f.store.ListenAsPod(f.dispatch)
 	f.running.start(func() { f.listener.Run(f.ctx) })
 	if !c.options.noSkewReport {
@@ -113,6 +117,7 @@ func (f *fleet) receive(b *Breaker, result *store.Result) {
 		b.handle(func(m *protocol.Machine, now circuit.Instant) { m.Failed(now, fault) })
 	} else {
 		f.unresponsive.Store(false)
+		f.noticeRefusal(b)
 		b.handle(func(m *protocol.Machine, now circuit.Instant) {
 			m.ApplyReply(now, &result.Reply)
 			if wall := f.wall.Load(); wall != nil {

@@ -31,6 +31,9 @@ func (c *Client) identify(shared bool) error {
 	if !store.ValidNamespace(o.namespace) {
 		return fmt.Errorf("namespace %.80q must be at most 63 lower-case letters, digits or '-'", o.namespace)
 	}
+	if inPod := os.Getenv("KUBERNETES_SERVICE_HOST") != ""; inPod && !shared && !o.urlGiven && o.rig == nil {
+		c.log(slog.LevelWarn, store.EnvURL+" is not set, so circuit breakers run in memory, and no CircuitBreaker resource applies to them")
+	}
 	id := store.NewID()
 	host, _ := os.Hostname() // the client's id stands in
 	node := cmp.Or(o.node, os.Getenv("NODE_NAME"))

@@ -98,7 +98,7 @@ type Stats struct {
 	WouldReject uint64
 	// Color is the breaker's color now.
 	Color Color
-	// Shared is false while the breaker runs alone.
+	// Shared is false while the breaker runs alone, or Redis refuses its subscription.
 	Shared bool
 }
 
@@ -107,7 +107,7 @@ func (b *Breaker) Stats() Stats {
 	now, m := b.enter(), &b.meters
 	s := Stats{
 		Successes: m.successes + m.late.Load(), Failures: m.failures, Ignored: m.ignored.Load(),
-		Rejected: m.rejected.sum(), WouldReject: m.wouldReject.sum(), Shared: b.machine.Sharing(),
+		Rejected: m.rejected.sum(), WouldReject: m.wouldReject.sum(), Shared: b.machine.Sharing() && b.subscribed(),
 	}
 	s.Color = b.leave(now).Color
 	return s

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
+	"github.com/signalbox-dev/signalbox/pkg/core/store"
 	"github.com/signalbox-dev/signalbox/pkg/skew"
 )
 
@@ -15,7 +16,7 @@ func (f *fleet) notice(b *Breaker, n *protocol.Notice) {
 	case protocol.Attached:
 		c.log(slog.LevelDebug, "circuit breaker attached to its resource", "breaker", b.label)
 	case protocol.NoResource:
-		c.log(slog.LevelWarn, "no CircuitBreaker resource has this name; the breaker runs alone on the config in code until one does", "breaker", b.label)
+		f.unknown.push(b)
 	case protocol.WentAlone:
 		if n.Fault.OneBreaker {
 			c.log(slog.LevelError, "circuit breaker runs alone on its last config", "breaker", b.label, "cause", n.Fault.Cause)
@@ -40,4 +41,31 @@ func (f *fleet) notice(b *Breaker, n *protocol.Notice) {
 			c.log(slog.LevelInfo, "this node's clock agrees with Redis's again", "node", c.identity.Node)
 		}
 	}
+}
+
+// explainUnknown says why Redis has no config for some breakers. It asks whether the
+// key prefix is in use at all, which a user of narrow rights may not be told.
+func (f *fleet) explainUnknown(breakers []*Breaker, _ int) {
+	claimed, err := f.store.Claimed(f.ctx)
+	for _, b := range breakers {
+		if claimed || err != nil {
+			f.client.log(slog.LevelWarn, "no CircuitBreaker resource has this name; the breaker runs alone on the config in code until one does", "breaker", b.label)
+		} else {
+			f.client.log(slog.LevelWarn, "no operator has written under this key prefix, so the breaker runs alone on the config in code; "+
+				"check "+store.EnvKeyPrefix+" and "+store.EnvURL+" against the operator's", "breaker", b.label, "prefix", f.store.Prefix())
+		}
+	}
+}
+
+// noticeRefusal logs, once, that Redis takes a breaker's requests and not its subscription.
+func (f *fleet) noticeRefusal(b *Breaker) {
+	if err := f.listener.Refusal(b.name); err != nil && !f.refusalLogged.Swap(true) {
+		f.client.log(slog.LevelWarn, "Redis refuses a subscription, so trips and locks reach this process up to 10 s late; check its ACL",
+			"breaker", b.label, "cause", store.Describe(err))
+	}
+}
+
+// subscribed reports false if Redis has refused the breaker's subscription.
+func (b *Breaker) subscribed() bool {
+	return b.client.fleet == nil || b.client.fleet.listener.Refusal(b.name) == nil
 }

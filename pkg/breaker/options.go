@@ -16,6 +16,7 @@ type ClientOption func(*clientOptions)
 type clientOptions struct {
 	redis        redis.UniversalClient
 	endpoint     store.Endpoint
+	urlGiven     bool
 	prefix       string
 	namespace    string
 	node         string
@@ -33,9 +34,10 @@ func WithRedis(client redis.UniversalClient) ClientOption {
 	return func(o *clientOptions) { o.redis = client }
 }
 
-// WithRedisURL replaces SIGNALBOX_REDIS_URL. With "" the Client runs in memory.
+// WithRedisURL replaces SIGNALBOX_REDIS_URL. With "" the Client runs in memory,
+// and does not warn of that in a pod.
 func WithRedisURL(url string) ClientOption {
-	return func(o *clientOptions) { o.endpoint.URL = url }
+	return func(o *clientOptions) { o.endpoint.URL, o.urlGiven = url, true }
 }
 
 // WithKeyPrefix replaces SIGNALBOX_KEY_PREFIX. It must be the operator's.

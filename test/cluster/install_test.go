@@ -71,10 +71,13 @@ func (r *reader) apply(manifest string) {
 	r.sh("kubectl apply --namespace $NAMESPACE -f " + r.write("manifest.yaml", manifest))
 }
 
-// deploy runs two pods whose container has what the page says to give it.
-func (r *reader) deploy(image string) {
+// settings returns what the page says to give a workload's container.
+func (r *reader) settings() string { return r.block("Attach a workload", "yaml", 1) }
+
+// deploy runs the workload, in two pods.
+func (r *reader) deploy(image, settings string) {
 	r.t.Helper()
-	container := strings.Replace(r.block("Attach a workload", "yaml", 1), "env:\n", "env:\n  - {name: DEPENDENCY, value: 'http://"+dependencyAddr+"'}\n", 1)
+	container := strings.Replace(settings, "env:\n", "env:\n  - {name: DEPENDENCY, value: 'http://"+dependencyAddr+"'}\n", 1)
 	r.apply(fmt.Sprintf(`
 apiVersion: apps/v1
 kind: Deployment
@@ -122,7 +125,7 @@ func (r *reader) attachTripAndLock(image string) (held func()) {
 	const head = "apiVersion: signalbox.dev/v1alpha1\nkind: CircuitBreaker\n"
 	r.apply(head + "metadata: {name: ledger}\nspec: {trip: {consecutiveFailures: 3}, recovery: {coolOff: 1h}}")
 	r.apply(head + "metadata: {name: mail}")
-	r.deploy(image)
+	r.deploy(image, r.settings())
 	r.awaitStatus("ledger:Green:2 mail:Green:2 payments:Green:2")
 
 	r.ledgerDown.Store(true)
@@ -200,13 +203,19 @@ func TestTheInstallPage(t *testing.T) {
 	r.cloneAt("bank", "HEAD~1")
 	r.follow("The operator, with Helm", 1)
 	held = r.attachTripAndLock("workload:old")
+	withTheOldPassword := r.settings()
 	r.follow("Upgrade", 1)
+	r.awaitOperator()
+	r.awaitStatus("ledger:Red:0 mail:Red:0 payments:Green:0") // the old library runs alone
+
+	t.Log("Give the workload the new library")
+	r.deploy("workload:new", withTheOldPassword)
 	held()
 
 	t.Log("Move the workload to its namespace's credentials, and rotate the old password")
 	const password = "kubectl get secret signalbox-redis --namespace signalbox-system -o jsonpath='{.data.password}'"
 	old := r.sh(password)
-	r.deploy("workload:new")
+	r.deploy("workload:new", r.settings())
 	held()
 	r.follow("The bundled Redis", 1)
 	r.awaitRedis()

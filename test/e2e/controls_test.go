@@ -139,8 +139,16 @@ func corruptDataIsMended(t *testing.T, s *site) {
 	want(t, "trips", r.awaitColor(red).Status.Trips, 1)
 }
 
+func aForgedLockIsUndone(t *testing.T, s *site) {
+	locked, r := s.create(t, "{lock: {color: Red}}"), s.create(t, longRed)
+	p := r.pod("node-a")
+	s.redis.Do("HSET", r.key("config"), "body", s.redis.Do("HGET", locked.key("config"), "body"), "revision", "forged")
+	r.awaitEvents(1, "Restored: This breaker's config in Redis was not the one that the operator wrote")
+	lab.Eventually(t, lab.All(breaker.Green, p, r.pod("node-b")))
+}
+
 func aNewerFormatIsLeftAlone(t *testing.T, s *site) {
-	const newer = `{"format":2}`
+	const newer = `{"format":99}`
 	r := s.create(t, longRed)
 	s.redis.Do("HSET", r.key("state"), "body", newer)
 	s.redis.Do("PUBLISH", r.key("operator"), "state")

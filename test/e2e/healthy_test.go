@@ -21,6 +21,11 @@ func TestOnAHealthySite(t *testing.T) {
 	for name, story := range map[string]func(*testing.T, *site){
 		"from apply to Red and back":                fromApplyToRedAndBack,
 		"an empty spec trips on nine in ten":        anEmptySpecTrips,
+		"an automatic outage is calm":               anAutomaticOutageIsCalm,
+		"a quota is shed":                           aQuotaIsShed,
+		"a rule must hold, and calls ramp up":       aRuleMustHoldAndCallsRampUp,
+		"an observer says what it would reject":     anObserverSaysWhatItWouldReject,
+		"a forged lock is undone with an Event":     aForgedLockIsUndone,
 		"only the tripped resource is named":        onlyTheTrippedResourceIsNamed,
 		"an edit reaches running pods":              anEditReachesRunningPods,
 		"a broken node is named":                    aBrokenNodeIsNamed,
@@ -73,7 +78,7 @@ func fromApplyToRedAndBack(t *testing.T, s *site) {
 	r.awaitColor(yellow) // with no traffic
 	r.awaitSeries(`signalbox_breaker_color{color="Yellow"} 1`)
 	table := strings.Join(strings.Fields(r.kubectl("get", "-o", "wide")), " ")
-	lab.Must(t, holds(table, "NAME COLOR LOCK CLIENTS SKEW READY AGE MODE RULES pay Yellow 5 none True ", "Enforce 3 in a row"))
+	lab.Must(t, holds(table, "NAME COLOR ADMITTED% MODE LOCK CLIENTS SKEW READY AGE RULES pay Yellow 0 Enforce 5 none True ", "3 in a row"))
 	lab.Must(t, holds(s.Kubectl(t, "get", "signalbox", "-A", "--field-selector", "status.color=Yellow"), r.namespace+" "))
 
 	late.Probe(nil)
@@ -86,19 +91,6 @@ func fromApplyToRedAndBack(t *testing.T, s *site) {
 
 	lab.Must(t, late.Client.Close())
 	r.await(clients(4))
-}
-
-func anEmptySpecTrips(t *testing.T, s *site) {
-	r := s.create(t, "")
-	pods := r.pods("node-a", "node-b", "node-c")
-	for i := range 60 {
-		result := lab.ErrDown
-		if i%10 == 0 {
-			result = nil
-		}
-		pods[i%3].Try(result)
-	}
-	r.await(func(cb *v1alpha1.CircuitBreaker) error { return lab.Equal("trips", cb.Status.Trips, 1) })
 }
 
 func onlyTheTrippedResourceIsNamed(t *testing.T, s *site) {
@@ -144,7 +136,7 @@ func anEditReachesRunningPods(t *testing.T, s *site) {
 }
 
 func aBrokenNodeIsNamed(t *testing.T, s *site) {
-	r := s.create(t, "{}")
+	r := s.create(t, "{trip: {consecutiveFailures: 5}, recovery: {coolOff: 5s}}")
 	pods := r.pods("node-a", "node-b", "node-c", "broken", "broken")
 	healthy, broken := pods[:3], pods[3:]
 	for _, p := range healthy {

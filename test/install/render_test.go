@@ -118,6 +118,18 @@ func TestValuesReachThePods(t *testing.T) {
 		lab.Equal("the budget of one replica", release["PodDisruptionBudget/signalbox"], nil)))
 }
 
+func TestAClientCertificateReachesTheOperator(t *testing.T) {
+	t.Parallel()
+	var operator appsv1.Deployment
+	release := render(t, "--set", "redis.url=rediss://host,redis.clientCertSecret=mine")
+	lab.Must(t, runtime.DefaultUnstructuredConverter.FromUnstructured(release["Deployment/signalbox"].Object, &operator))
+	pod := operator.Spec.Template.Spec
+	mount, args := pod.Containers[0].VolumeMounts[0], strings.Join(pod.Containers[0].Args, " ")
+	lab.Must(t, errors.Join(
+		lab.Equal("the volume", pod.Volumes[0].Name+" "+pod.Volumes[0].Secret.SecretName, mount.Name+" mine"),
+		lab.Equal("the flags being in "+args, strings.Contains(args, "--redis-cert-file="+mount.MountPath+"/tls.crt --redis-key-file="+mount.MountPath+"/tls.key"), true)))
+}
+
 func TestMonitoringValues(t *testing.T) {
 	t.Parallel()
 	release := render(t, "--set", "metrics.dashboard.enabled=true,metrics.serviceMonitor.enabled=true,metrics.certSecret=tls",

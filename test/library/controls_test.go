@@ -98,7 +98,7 @@ func TestAResourceOverridesCodeForAsLongAsItExists(t *testing.T) {
 	inCode := threeInARow(forever)
 	inCode.Trip.ConsecutiveFailures = 2
 	a := lab.StartPod(t, lab.PodSpec{URL: redis.URL(), Node: "node-a", Breaker: "payments", Options: []breaker.Option{breaker.WithConfig(inCode)}})
-	lab.Eventually(t, func() error { return lab.Equal("warnings", a.Logged("no CircuitBreaker resource"), 1) })
+	lab.Eventually(t, func() error { return lab.Equal("warnings", a.Logged("runs alone on the config in code"), 1) })
 	a.Succeed(5)
 	want(t, "keys of a breaker with no resource", len(redis.Keys()), 0)
 

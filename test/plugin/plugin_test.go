@@ -231,7 +231,7 @@ func (in *install) attach(t *testing.T, namespace, node string, options ...break
 func (in *install) tripped(t *testing.T, namespace string) *lab.Pod {
 	t.Helper()
 	const name = "payments"
-	in.ready(t, namespace, name, "{recovery: {coolOff: 10m}}")
+	in.ready(t, namespace, name, "{trip: {consecutiveFailures: 5}, recovery: {coolOff: 10m}}")
 	pod := in.attach(t, namespace, "node-a")
 	pod.Fail(5)
 	in.Await(t, namespace, name, kubelab.HasColor(v1alpha1.ColorRed))

@@ -50,7 +50,7 @@ func testStatus(t *testing.T, in *install) {
 			`payments +Red +\d+s +1 +1 +probes in (9m\d+s|10m); ConsecutiveFailures: .+\n` +
 			`search +Green +\d+s +0 +0 +Observe mode; no clients\n\z`)
 	in.succeeds(t, "status -A -l team=find -o wide").omits("payments").
-		prints(`^NAMESPACE .* RULES`, `^library +catalog +Green .* Enforce +5 in a row`, `^shop +search `)
+		prints(`^NAMESPACE .* RULES`, `^library +catalog +Green .* Enforce +automatic`, `^shop +search `)
 	in.succeeds(t, "status -n shop cb/search --no-headers").prints(`\Asearch .*\n\z`)
 	in.succeeds(t, "status").prints(`\A\z`).complains("no breakers in namespace default")
 	in.fails(t, "status -n shop paymnets").complains(`no breaker "paymnets" in namespace shop`)
@@ -62,7 +62,7 @@ func testStatus(t *testing.T, in *install) {
 }
 
 func testWatch(t *testing.T, in *install) {
-	in.ready(t, "watch", "payments", "{recovery: {coolOff: 2s}}")
+	in.ready(t, "watch", "payments", "{trip: {consecutiveFailures: 5}, recovery: {coolOff: 2s}}")
 	in.ready(t, "watch", "other", "{}")
 	pod := in.attach(t, "watch", "node-a")
 	table, lines := in.start(t, "status -n watch --watch"), in.start(t, "status -n watch payments -w -o json")

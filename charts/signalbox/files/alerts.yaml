@@ -6,7 +6,7 @@
 groups:
   - name: signalbox
     rules:
-      # A failing breaker is Yellow for a moment at each probe, which must not
+      # A breaker whose probes are slow to fail is Yellow at times, which must not
       # restart the wait. One that stays Yellow has no calls, and rejects none.
       - alert: SignalboxBreakerRedTooLong
         expr: |
@@ -17,6 +17,17 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.namespace }}/{{ $labels.name }} has been Red for 10 minutes."
+
+      # Shedding comes and goes near a quota, which must not restart the wait. A breaker
+      # whose calls have stopped keeps its last share, and rejects none.
+      - alert: SignalboxBreakerShedding
+        expr: |
+          max by (namespace, name) (max_over_time(signalbox_breaker_shedding[2m])) == 1
+          and on (namespace, name) signalbox_breaker_window_calls > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.name }} has been shedding calls for 10 minutes."
 
       - alert: SignalboxBreakerFlapping
         expr: increase((max by (namespace, name) (signalbox_breaker_trips_total))[30m:1m]) >= 5

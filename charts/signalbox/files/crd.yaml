@@ -22,6 +22,12 @@ spec:
     - jsonPath: .status.color
       name: Color
       type: string
+    - jsonPath: .status.admittedPercent
+      name: Admitted%
+      type: integer
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
     - jsonPath: .status.lock.color
       name: Lock
       type: string
@@ -37,10 +43,6 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
-    - jsonPath: .spec.mode
-      name: Mode
-      priority: 1
-      type: string
     - jsonPath: .status.rules
       name: Rules
       priority: 1
@@ -50,8 +52,8 @@ spec:
       openAPIV3Schema:
         description: |-
           CircuitBreaker is one traffic light, shared by every pod that opens a breaker
-          of this name. Green lets calls run, Red rejects them, and Yellow lets a few
-          through as probes.
+          of this name. Green lets calls run, Red rejects them, and Yellow lets some
+          through. With an empty spec it decides by itself when and how much to reject.
         properties:
           apiVersion:
             description: |-
@@ -273,7 +275,8 @@ spec:
                   coolOff:
                     description: |-
                       coolOff is how long Red lasts before probing starts, from 100ms to 24h. When
-                      unset it is 5s, doubling to 1m. An edit applies from the next Red.
+                      unset, recovery is automatic: it probes often, and then lets calls back in as
+                      fast as they go well. An edit applies from the next Red.
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a duration from 100ms to 24h with a unit of
@@ -285,7 +288,8 @@ spec:
                   maxCoolOff:
                     description: |-
                       maxCoolOff lets each failed recovery double the cool-off, up to this. With
-                      coolOff set and maxCoolOff unset, the cool-off is fixed.
+                      coolOff set and maxCoolOff unset, the cool-off is fixed. It also caps a
+                      wait that the dependency asks for, which is otherwise capped at 5m.
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a duration from 100ms to 24h with a unit of
@@ -307,10 +311,21 @@ spec:
                       rule: type(self) == string && self.matches('^([0-9]{1,9}([.][0-9]{1,9})?m?s|[0-9]{1,5}([.][0-9]{1,9})?[mh]){1,4}$')
                         && duration(self) >= duration('100ms') && duration(self) <=
                         duration('24h')
+                  rampUp:
+                    description: |-
+                      rampUp lets calls back in over at least this long after good probes, from 100ms
+                      to 24h. With coolOff set and rampUp unset, they all return at once.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a duration from 100ms to 24h with a unit of
+                        ms, s, m or h, such as 30s or 1m30s (a day is 24h)
+                      reason: FieldValueForbidden
+                      rule: type(self) == string && self.matches('^([0-9]{1,9}([.][0-9]{1,9})?m?s|[0-9]{1,5}([.][0-9]{1,9})?[mh]){1,4}$')
+                        && duration(self) >= duration('100ms') && duration(self) <=
+                        duration('24h')
                   successes:
                     default: 1
-                    description: successes is how many good probes turn the breaker
-                      Green.
+                    description: successes is how many good probes end a trip.
                     format: int32
                     maximum: 1000
                     minimum: 1
@@ -318,15 +333,16 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - fieldPath: .maxCoolOff
-                  message: must be at least coolOff, which is 5s when unset
+                  message: must be at least coolOff
                   reason: FieldValueForbidden
-                  rule: '!has(self.maxCoolOff) || ![self.maxCoolOff, self.?coolOff.orValue(''5s'')].all(d,
-                    type(d) == string && d.matches(''^([0-9.]{1,19}(ms|s|m|h))+$''))
-                    || duration(self.maxCoolOff) >= duration(self.?coolOff.orValue(''5s''))'
+                  rule: '!has(self.maxCoolOff) || !has(self.coolOff) || ![self.maxCoolOff,
+                    self.coolOff].all(d, type(d) == string && d.matches(''^([0-9.]{1,19}(ms|s|m|h))+$''))
+                    || duration(self.maxCoolOff) >= duration(self.coolOff)'
               trip:
                 description: |-
                   trip lists the rules that turn the breaker Red; any one of them does. With
-                  none listed they are 5 failures in a row, and 50% of at least 20 calls.
+                  none listed the breaker is automatic: it trips on a dead or hung dependency,
+                  and sheds a share of calls under overload, for as long as that helps.
                 properties:
                   consecutiveFailures:
                     description: |-
@@ -368,6 +384,17 @@ spec:
                     maximum: 1000000000
                     minimum: 1
                     type: integer
+                  for:
+                    description: |-
+                      for is how long a listed rule must hold before it trips, up to 24h. When unset
+                      it trips at once.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a duration from 0s to 24h with a unit of ms,
+                        s, m or h, such as 30s or 1m30s (a day is 24h)
+                      reason: FieldValueForbidden
+                      rule: type(self) == string && self.matches('^([0-9]{1,9}([.][0-9]{1,9})?m?s|[0-9]{1,5}([.][0-9]{1,9})?[mh]){1,4}$')
+                        && duration(self) >= duration('0s') && duration(self) <= duration('24h')
                   slowCallRate:
                     description: slowCallRate trips when a share of the calls in the
                       window were slow.
@@ -407,6 +434,13 @@ spec:
                     - slowerThan
                     type: object
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .for
+                  message: applies to listed rules, so list one, or leave it out for
+                    an automatic breaker
+                  reason: FieldValueForbidden
+                  rule: '!has(self.__for__) || has(self.consecutiveFailures) || has(self.failures)
+                    || has(self.failureRate) || has(self.slowCallRate)'
               window:
                 description: |-
                   window is how long a call counts, from 1s to 24h. When unset, counts cover
@@ -424,6 +458,13 @@ spec:
               observedGeneration: -1
             description: status is what the operator last saw in Redis.
             properties:
+              admittedPercent:
+                description: |-
+                  admittedPercent is about how many of the fleet's calls the color lets through,
+                  probes aside. In Observe mode it is how many it would. It is absent when the
+                  color is Unknown.
+                format: int32
+                type: integer
               clients:
                 description: |-
                   clients is how many processes are attached. Zero means that no workload uses
@@ -442,7 +483,7 @@ spec:
                 type: string
               conditions:
                 description: |-
-                  conditions are Ready, Tripped, ClockSkewed and NodesIsolated, and also
+                  conditions are Ready, Tripped, Shedding, ClockSkewed and NodesIsolated, and also
                   Reconciling, Stalled or Delayed while one holds.
                 items:
                   description: Condition contains details for one aspect of the current
@@ -541,8 +582,8 @@ spec:
                     type: string
                   rule:
                     description: |-
-                      rule is ConsecutiveFailures, Failures, FailureRate, SlowCallRate, or the name
-                      of a rule that a program added.
+                      rule is Dead, Hung or MostlyFailing for an automatic breaker. Otherwise it is
+                      ConsecutiveFailures, Failures, FailureRate or SlowCallRate. A program may add its own.
                     type: string
                   slowCalls:
                     description: slowCalls is the slow calls in the window at that
@@ -558,6 +599,11 @@ spec:
                     description: time is when it tripped, by Redis's clock.
                     format: date-time
                     type: string
+                  unanswered:
+                    description: unanswered is the calls that were under way, when
+                      the rule is Hung.
+                    format: int64
+                    type: integer
                 required:
                 - failures
                 - rule
@@ -605,13 +651,13 @@ spec:
                 format: int64
                 type: integer
               recoveredAt:
-                description: recoveredAt is when probes last turned the breaker Green.
+                description: recoveredAt is when good probes last ended a trip.
                 format: date-time
                 type: string
               recoveryScheduledAfter:
                 description: |-
                   recoveryScheduledAfter is when the cool-off ends. It is set for as long as
-                  the state beneath any lock is Red or Yellow. Under a cool-off of less than 5s
+                  the condition Tripped is True. Under a cool-off of less than 5s
                   it does not follow each failed recovery.
                 format: date-time
                 type: string
@@ -620,12 +666,12 @@ spec:
                 format: date-time
                 type: string
               rules:
-                description: rules sums up the trip rules in force, defaults included.
+                description: rules sums up the trip rules in force, or is "automatic".
                 type: string
               since:
                 description: |-
                   since is when the breaker took this color. Red and Yellow are one outage, so
-                  for both it is the time of the trip.
+                  for both it is when that began.
                 format: date-time
                 type: string
               skew:
@@ -660,6 +706,12 @@ spec:
                 default: 0
                 description: trips is how often the breaker has gone from Green to
                   Red.
+                format: int64
+                type: integer
+              wouldReject:
+                description: |-
+                  wouldReject is, in Observe mode, how many calls the attached processes would
+                  have rejected since they began, rounded down to one digit.
                 format: int64
                 type: integer
             type: object

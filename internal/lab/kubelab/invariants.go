@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/signalbox-dev/signalbox/api/v1alpha1"
 )
@@ -28,13 +29,19 @@ func CheckStatus(cb *v1alpha1.CircuitBreaker) error {
 	}
 	is := func(kind string) bool { return Condition(cb, kind) == metav1.ConditionTrue }
 	unknown, tripped := s.Color == v1alpha1.ColorUnknown, is(v1alpha1.ConditionTripped)
+	admitted := ptr.Deref(s.AdmittedPercent, -1)
 	var errs []error
 	for rule, holds := range map[string]bool{
 		"Ready is True exactly when neither Stalled nor Reconciling is": is(v1alpha1.ConditionReady) != (is(v1alpha1.ConditionStalled) || is(v1alpha1.ConditionReconciling)),
 		"Tripped is Unknown exactly when the color is":                  unknown == (Condition(cb, v1alpha1.ConditionTripped) == metav1.ConditionUnknown),
 		"clients is absent exactly when the color is Unknown":           unknown == (s.Clients == nil),
 		"the color is the lock's":                                       unknown || s.Lock == nil || s.Lock.Color == s.Color,
-		"without a lock, Tripped means not Green":                       unknown || s.Lock != nil || tripped == (s.Color != v1alpha1.ColorGreen),
+		"without a lock, Tripped means not Green":                       unknown || s.Lock != nil || !tripped || s.Color != v1alpha1.ColorGreen,
+		"without a lock, Red means Tripped":                             s.Lock != nil || tripped || s.Color != v1alpha1.ColorRed,
+		"admittedPercent is absent exactly when the color is Unknown":   unknown == (s.AdmittedPercent == nil),
+		"Green admits every call":                                       s.Color != v1alpha1.ColorGreen || admitted == 100,
+		"Red admits none":                                               s.Color != v1alpha1.ColorRed || admitted == 0,
+		"Shedding means Yellow":                                         !is(v1alpha1.ConditionShedding) || s.Color == v1alpha1.ColorYellow,
 		"a tripped breaker has a deadline, and no other does":           unknown || tripped == (s.RecoveryScheduledAfter != nil),
 		"NodesIsolated means that nodes are listed":                     is(v1alpha1.ConditionNodesIsolated) == (len(s.IsolatedNodes) > 0),
 		"ClockSkewed means that nodes are listed":                       is(v1alpha1.ConditionClockSkewed) == (len(s.SkewedNodes) > 0),

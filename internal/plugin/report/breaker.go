@@ -64,8 +64,25 @@ func (b Breaker) tripped() bool {
 	return meta.IsStatusConditionTrue(b.Status.Conditions, v1alpha1.ConditionTripped)
 }
 
+// shedding returns the condition that says why calls are shed, or nil.
+func (b Breaker) shedding() *metav1.Condition {
+	if c := meta.FindStatusCondition(b.Status.Conditions, v1alpha1.ConditionShedding); c != nil && c.Status == metav1.ConditionTrue {
+		return c
+	}
+	return nil
+}
+
+// limiting reports whether a share of calls runs, as in a ramp or under shedding.
+func (b Breaker) limiting() bool {
+	return b.Color() == v1alpha1.ColorYellow && !b.tripped() && b.Status.AdmittedPercent != nil
+}
+
 func (b Breaker) inSync() bool {
 	return meta.IsStatusConditionFalse(b.Status.Conditions, v1alpha1.ConditionClockSkewed)
+}
+
+func (b Breaker) delayed() bool {
+	return meta.IsStatusConditionTrue(b.Status.Conditions, v1alpha1.ConditionDelayed)
 }
 
 func (b Breaker) unused() bool { return b.Status.Clients != nil && *b.Status.Clients == 0 }

@@ -175,6 +175,10 @@ func (in *Install) redis() Findings {
 			found = append(found, Finding{Fault, kind.check, fmt.Sprintf("%s on %s. %s", kind.reason, named(hit), sentence(hit[0].Problem().Message)), kind.fix, ""})
 		}
 	}
+	if delayed := in.where(Breaker.delayed); len(delayed) > 0 {
+		found = append(found, Finding{Warning, "Redis", "It refuses the operator's subscription to " + named(delayed) + ", so status is up to 30 s late.",
+			"Allow the operator's user SUBSCRIBE and UNSUBSCRIBE on its channels (docs/redis.md).", ""})
+	}
 	if len(found) == 0 && slices.ContainsFunc(in.Breakers, Breaker.reconciled) {
 		return Findings{{OK, "Redis", "It answered the operator when status was last written.", "", ""}}
 	}

@@ -106,6 +106,12 @@ func (b Breaker) lockFollows() bool {
 // history says how an unlocked breaker came by its color.
 func (b Breaker) history() []passage {
 	trip := b.Status.LastTrip
+	if c := b.shedding(); c != nil {
+		return []passage{say(sentence(c.Message)), say("Rejecting the excess at once lets the rest succeed.")}
+	}
+	if b.limiting() {
+		return []passage{say("It is letting calls back in after a trip or a spell of shedding, a growing share at a time.")}
+	}
 	if trip == nil {
 		return []passage{say("It has never tripped.")}
 	}
@@ -135,6 +141,9 @@ func (b Breaker) describeTrip(trip *v1alpha1.LastTrip) string {
 		cause = fmt.Sprintf("%d of %s were slow", trip.SlowCalls, calls)
 	}
 	words := fmt.Sprintf("It tripped at %s by rule %s: %s.", at(trip.Time.Time, b.Now), trip.Rule, cause)
+	if seen := automaticCause(trip); seen != "" {
+		words = fmt.Sprintf("It tripped at %s because the dependency %s.", at(trip.Time.Time, b.Now), seen)
+	}
 	if trip.LastError != "" {
 		words += " The last failure was: " + sentence(trip.LastError)
 	}
@@ -142,6 +151,19 @@ func (b Breaker) describeTrip(trip *v1alpha1.LastTrip) string {
 		words += fmt.Sprintf(" That was trip number %d.", b.Status.Trips)
 	}
 	return words
+}
+
+// automaticCause says what an automatic breaker saw, or "" for any other trip.
+func automaticCause(trip *v1alpha1.LastTrip) string {
+	switch circuit.Concern(trip.Rule) {
+	case circuit.Dead:
+		return "seemed dead: " + Count(trip.ConsecutiveFailures, "call") + " in a row failed, and none succeeded in any pod"
+	case circuit.Hung:
+		return "seemed hung: " + Count(trip.Unanswered, "call") + " had started, and none ended for far longer than usual"
+	case circuit.MostlyFailing:
+		return "failed four calls in five, for a second or more"
+	}
+	return ""
 }
 
 // calls says what becomes of a call now.
@@ -159,6 +181,13 @@ func (b Breaker) calls() []passage {
 		words = "Every call is rejected. A Red lock rejects in Observe mode too."
 	case b.observes():
 		words = "Every call runs. In Observe mode colors move and are reported, but only a Red lock rejects."
+		if n := b.Status.WouldReject; n > 0 {
+			words += " The attached processes would have rejected at least " + Count(n, "call") + " since they began."
+		}
+	case b.limiting():
+		words = fmt.Sprintf("About %d%% of calls run, and the rest are rejected.", *b.Status.AdmittedPercent)
+	case color == v1alpha1.ColorRed && lock == nil && b.coolOffEnd().IsZero():
+		words = "Every call is rejected, except the probes."
 	case color == v1alpha1.ColorRed:
 		words = "Every call is rejected."
 	case color == v1alpha1.ColorYellow:
@@ -182,6 +211,12 @@ func (b Breaker) next() []passage {
 		return b.nextLocked(lock)
 	case b.Color() == v1alpha1.ColorGreen:
 		return []passage{say(tripRules(&spec.Config))}
+	case b.shedding() != nil:
+		return []passage{say("It keeps trying a few more calls, and is Green once all go well. If fewer calls turn out not to help, it stops shedding."),
+			say("To let every call run meanwhile:"), run(b.command("lock") + " --color green --for 30m")}
+	case b.limiting():
+		return []passage{say("It is Green once every call is let in. If the dependency fails again, it turns Red."),
+			say("To turn it Green now:"), run(b.command("reset"))}
 	}
 	words := "It stays Yellow until calls arrive to probe with. "
 	if end := b.coolOffEnd(); b.Color() == v1alpha1.ColorRed && end.After(b.Now) {
@@ -226,6 +261,10 @@ func (b Breaker) nextLocked(lock *v1alpha1.Lock) []passage {
 }
 
 func tripRules(c *circuit.Config) string {
+	if c.Automatic() {
+		return "It is automatic. It turns Red if the dependency dies, hangs or fails four calls in five, and sheds a share of calls " +
+			"under overload or a quota, for as long as that helps. It rides out brief or random failures."
+	}
 	var rules []string
 	t, window := c.Trip, text.Duration(c.Span())
 	if t.ConsecutiveFailures > 0 {
@@ -246,6 +285,9 @@ func tripRules(c *circuit.Config) string {
 			r.Percent, Count(r.MinimumCalls, "call"), window, text.Duration(r.SlowerThan)))
 	}
 	words := "It turns Red on " + strings.Join(rules, ", or on ") + "."
+	if t.For > 0 {
+		words += " The rule must hold for " + text.Duration(t.For) + "."
+	}
 	if c.MinimumNodes > 1 {
 		words += fmt.Sprintf(" That takes %d failing nodes, or every node that makes calls.", c.MinimumNodes)
 	}
@@ -253,12 +295,22 @@ func tripRules(c *circuit.Config) string {
 }
 
 func recovery(r *circuit.Recovery) string {
-	again := "for " + text.Duration(r.CoolOff)
+	if r.Automatic() {
+		words := "After " + Count(r.Successes, "good probe") + " it lets calls back in, as fast as they go well"
+		if r.RampUp > 0 {
+			words += " and over at least " + text.Duration(r.RampUp)
+		}
+		return words + "."
+	}
+	again, then := "for "+text.Duration(r.CoolOff), "it is Green"
 	if r.MaxCoolOff > r.CoolOff {
 		again = "for twice the last cool-off, up to " + text.Duration(r.MaxCoolOff)
 	}
-	return fmt.Sprintf("Yellow lets %s through at a time. After %s it is Green; after %s it is Red again, %s.",
-		Count(r.ConcurrentProbes, "probe"), Count(r.Successes, "good probe"), Count(r.AllowedFailures+1, "bad one"), again)
+	if r.RampUp > 0 {
+		then = "it lets calls back in over " + text.Duration(r.RampUp)
+	}
+	return fmt.Sprintf("Yellow lets %s through at a time. After %s %s; after %s it is Red again, %s.",
+		Count(r.ConcurrentProbes, "probe"), Count(r.Successes, "good probe"), then, Count(r.AllowedFailures+1, "bad one"), again)
 }
 
 func (b Breaker) clients() []passage {
@@ -278,8 +330,8 @@ func (b Breaker) isolation() []passage {
 	if len(b.Status.IsolatedNodes) == 0 {
 		return nil
 	}
-	return []passage{say("Pods on " + b.isolatedNodes(v1alpha1.MaxListedNodes) + " are Red by themselves. Too few nodes are failing to trip the fleet, " +
-		"so look at the network and DNS there. Those pods probe and recover alone.")}
+	return []passage{say("Pods on " + b.isolatedNodes(v1alpha1.MaxListedNodes) + " are Red by themselves. Too few nodes or workloads are failing to trip the fleet, " +
+		"so look at those pods, and at the network and DNS there. Those pods probe and recover alone.")}
 }
 
 func (b Breaker) clocks() []passage {

@@ -31,6 +31,17 @@ func TestExplain(t *testing.T) {
 		"never tripped": {fixture(), []string{
 			"It has never tripped.", "Every call runs.", "5 failures in a row, or on 50% of at least 20 calls in 1m failing", "2 failing nodes", "!Stale", "!Nodes", "!Clocks",
 		}},
+		"automatic": {fixture(automatic), []string{"It is automatic.", "for as long as that helps", "!It turns Red on"}},
+		"dead": {fixture(automatic, open("Red", -time.Hour), func(cb *cb) { cb.Status.LastTrip.Rule, cb.Status.LastTrip.ConsecutiveFailures = "Dead", 12 }),
+			[]string{"seemed dead: 12 calls in a row failed", "except the probes", "shows Red while probes fail", "as fast as they go well", "!Stale", "!Yellow"}},
+		"hung": {fixture(automatic, open("Red", 0), func(cb *cb) { cb.Status.LastTrip.Rule, cb.Status.LastTrip.Unanswered = "Hung", 80 }),
+			[]string{"seemed hung: 80 calls had started"}},
+		"shedding": {fixture(automatic, admitting(40), condition(v1alpha1.ConditionShedding, "True", "Overloaded", "Calls queue up")),
+			[]string{"has not been Green since", "Calls queue up.", "About 40% of calls run", "--color green --for 30m", "!never tripped", "!Probes"}},
+		"ramping up":            {fixture(automatic, trippedOnce, admitting(10)), []string{"letting calls back in", "About 10% of calls run", "!cool-off"}},
+		"a rule that must hold": {fixture(func(cb *cb) { cb.Spec.Trip.For = "2s" }), []string{"must hold for 2s"}},
+		"a timed ramp":          {fixture(cooling, func(cb *cb) { cb.Spec.Recovery.RampUp = "30s" }), []string{"it lets calls back in over 30s;"}},
+		"would have rejected":   {fixture(cooling, observing, func(cb *cb) { cb.Status.WouldReject = 3000 }), []string{"would have rejected at least 3000 calls"}},
 		"other rules": {fixture(func(cb *cb) {
 			cb.Spec.Window, cb.Spec.MinimumNodes = "30s", 1
 			cb.Spec.Trip = v1alpha1.Trip{ConsecutiveFailures: 3, Failures: 100, SlowCallRate: &v1alpha1.SlowCallRate{SlowerThan: "2s"}}

@@ -21,8 +21,11 @@ type trait func(*v1alpha1.CircuitBreaker)
 func fixture(traits ...trait) Breaker {
 	cb := &v1alpha1.CircuitBreaker{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "payments", Generation: 1, CreationTimestamp: *ago(24 * time.Hour)},
-		Spec:       v1alpha1.CircuitBreakerSpec{Mode: v1alpha1.ModeEnforce},
-		Status:     v1alpha1.CircuitBreakerStatus{ObservedGeneration: 1, Color: v1alpha1.ColorGreen, Since: ago(24 * time.Hour), Clients: new(int32(12))},
+		Spec: v1alpha1.CircuitBreakerSpec{
+			Mode: v1alpha1.ModeEnforce, Trip: v1alpha1.Trip{ConsecutiveFailures: 5, FailureRate: &v1alpha1.Rate{Percent: 50}},
+			Recovery: v1alpha1.Recovery{CoolOff: "5s", MaxCoolOff: "1m"},
+		},
+		Status: v1alpha1.CircuitBreakerStatus{ObservedGeneration: 1, Color: v1alpha1.ColorGreen, Since: ago(24 * time.Hour), Clients: new(int32(12))},
 	}
 	condition(v1alpha1.ConditionClockSkewed, metav1.ConditionFalse, v1alpha1.ReasonClocksInSync, "")(cb)
 	for _, apply := range traits {
@@ -50,6 +53,16 @@ func open(color v1alpha1.Color, coolOffLeft time.Duration) trait {
 		trippedOnce(cb)
 		cb.Status.Color, cb.Status.Since, cb.Status.RecoveryScheduledAfter = color, ago(time.Minute), ago(-coolOffLeft)
 		condition(v1alpha1.ConditionTripped, metav1.ConditionTrue, "FailureRate", "")(cb)
+	}
+}
+
+func automatic(cb *v1alpha1.CircuitBreaker) {
+	cb.Spec.Trip, cb.Spec.Recovery = v1alpha1.Trip{}, v1alpha1.Recovery{}
+}
+
+func admitting(percent int32) trait {
+	return func(cb *v1alpha1.CircuitBreaker) {
+		cb.Status.Color, cb.Status.AdmittedPercent = v1alpha1.ColorYellow, &percent
 	}
 }
 

@@ -9,14 +9,16 @@ import (
 
 // Summary is a breaker as "status -o json" prints it.
 type Summary struct {
-	Namespace string         `json:"namespace"`
-	Name      string         `json:"name"`
-	Color     v1alpha1.Color `json:"color"`
-	Since     time.Time      `json:"since,omitzero"`
-	Mode      v1alpha1.Mode  `json:"mode"`
-	Rules     string         `json:"rules,omitempty"`
-	Clients   *int32         `json:"clients,omitempty"`
-	Trips     int64          `json:"trips"`
+	Namespace       string         `json:"namespace"`
+	Name            string         `json:"name"`
+	Color           v1alpha1.Color `json:"color"`
+	Since           time.Time      `json:"since,omitzero"`
+	AdmittedPercent *int32         `json:"admittedPercent,omitempty"`
+	WouldReject     int64          `json:"wouldReject,omitempty"`
+	Mode            v1alpha1.Mode  `json:"mode"`
+	Rules           string         `json:"rules,omitempty"`
+	Clients         *int32         `json:"clients,omitempty"`
+	Trips           int64          `json:"trips"`
 
 	LastTrip           *v1alpha1.LastTrip `json:"lastTrip,omitempty"`
 	CoolOffEnds        time.Time          `json:"coolOffEnds,omitzero"`
@@ -44,6 +46,7 @@ func (b Breaker) Summary() Summary {
 	s := Summary{
 		Namespace: b.Namespace, Name: b.Name, Color: b.Color(), Since: timeOf(status.Since).UTC(),
 		Mode: cmp.Or(b.Spec.Mode, v1alpha1.ModeEnforce), Rules: Clean(status.Rules), Clients: status.Clients, Trips: status.Trips,
+		AdmittedPercent: status.AdmittedPercent, WouldReject: status.WouldReject,
 		LastTrip: status.LastTrip, CoolOffEnds: b.coolOffEnd().UTC(), CoolOffSecondsLeft: b.secondsUntil(b.coolOffEnd()),
 		Lock: b.lock().DeepCopy(), LockSecondsLeft: b.secondsUntil(lockEnd(b.lock())),
 		IsolatedNodes: status.IsolatedNodes, IsolatedNodesTotal: status.IsolatedNodesTotal,

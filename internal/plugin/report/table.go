@@ -161,6 +161,10 @@ func (b Breaker) detail() string {
 	case lock != nil:
 		parts = append(parts, b.lockDetail(lock))
 		note(b.tripped(), "tripped beneath")
+	case b.shedding() != nil && b.limiting():
+		parts = append(parts, fmt.Sprintf("%d%% admitted; shedding: %s", *b.Status.AdmittedPercent, b.shedding().Reason))
+	case b.limiting():
+		parts = append(parts, fmt.Sprintf("%d%% admitted; ramping up", *b.Status.AdmittedPercent))
 	case b.tripped():
 		left := b.coolOffEnd().Sub(b.Now)
 		note(b.Color() == v1alpha1.ColorYellow, "the next call may probe")

@@ -119,6 +119,12 @@ func (s *Store) Claim(ctx context.Context, c Claim) (found string, term int64, e
 	return reply[0], term, err
 }
 
+// Claimed reports whether an operator has stamped the key prefix.
+func (s *Store) Claimed(ctx context.Context) (bool, error) {
+	n, err := bounded(ctx, s, func(ctx context.Context) (int64, error) { return s.rdb.Exists(ctx, s.root()+"owner").Result() })
+	return n > 0, err
+}
+
 // Names returns every breaker that has a key under the prefix.
 func (s *Store) Names(ctx context.Context) (map[Name]struct{}, error) {
 	var mu sync.Mutex

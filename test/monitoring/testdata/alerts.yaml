@@ -25,6 +25,24 @@ tests:
             exp_annotations: {summary: shop/pay has been Red for 10 minutes.}
       - {alertname: SignalboxBreakerRedTooLong, eval_time: 12m}
 
+  - name: shedding warns through its pauses, but not when brief or when calls have stopped
+    interval: 1m
+    input_series:
+      - {series: 'signalbox_breaker_shedding{namespace="shop",name="pay"}', values: 1 1 0 1 1 0 1x6 0x9}
+      - {series: 'signalbox_breaker_window_calls{namespace="shop",name="pay",outcome="success"}', values: 500x25}
+      - {series: 'signalbox_breaker_shedding{namespace="shop",name="brief"}', values: 1x5 0x20}
+      - {series: 'signalbox_breaker_window_calls{namespace="shop",name="brief",outcome="success"}', values: 500x25}
+      - {series: 'signalbox_breaker_shedding{namespace="shop",name="idle"}', values: 1x25}
+      - {series: 'signalbox_breaker_window_calls{namespace="shop",name="idle",outcome="success"}', values: 500 0x24}
+    alert_rule_test:
+      - {alertname: SignalboxBreakerShedding, eval_time: 9m}
+      - alertname: SignalboxBreakerShedding
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, name: pay}
+            exp_annotations: {summary: shop/pay has been shedding calls for 10 minutes.}
+      - {alertname: SignalboxBreakerShedding, eval_time: 16m}
+
   - name: five trips are flapping, even across two leaders; four are not, nor are old ones
     interval: 1m
     input_series:
