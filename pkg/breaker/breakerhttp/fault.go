@@ -40,8 +40,7 @@ var mistakes = []string{
 	"ErrCode:PROTOCOL_ERROR",
 	"ErrCode=COMPRESSION_ERROR",
 	"ErrCode:COMPRESSION_ERROR",
-	// A healthy server closed a connection just as it was reused.
-	"http: server closed idle connection",
+	// A server that is being replaced asked for the request to be sent again.
 	"Server's graceful shutdown GOAWAY",
 	// The caller closed Request.Cancel.
 	"net/http: request canceled",
@@ -49,6 +48,7 @@ var mistakes = []string{
 
 // classes names the failures for which net/http has only words.
 var classes = []struct{ phrase, class string }{
+	{"http: server closed idle connection", "connection closed"}, // also said of one just accepted
 	{"malformed ", "malformed response"},
 	{"bad Content-Length", "malformed response"},
 	{"chunk length", "malformed response"},

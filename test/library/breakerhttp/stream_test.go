@@ -3,6 +3,7 @@ package breakerhttp_test
 import (
 	"bufio"
 	"context"
+	"crypto/rand"
 	"errors"
 	"io"
 	"net"
@@ -227,6 +228,25 @@ func TestHandlerIsNotBlamedForItsRequestsBody(t *testing.T) {
 	s.want(breaker.Stats{Ignored: 2})
 	lab.Must(t, s.send(s.request(t.Context(), "/status/500", strings.NewReader("order"))))
 	s.want(breaker.Stats{Ignored: 2, Failures: 1})
+}
+
+func TestHandlerIsNotBlamedForASlowUploadOrAClientThatLeavesItsStream(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, atServer)
+	s.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(soon))
+		swallow(w, r)
+	})
+	_ = s.send(s.request(within(t, lab.Patience), "/", drip(10*time.Millisecond)))
+	lab.Eventually(t, s.counted(ignored))
+
+	s = newSite(t, atServer)
+	s.mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { // as httputil.ReverseProxy does
+		_, _ = io.Copy(w, rand.Reader)
+		panic(http.ErrAbortHandler)
+	})
+	lab.Must(t, s.open(t.Context(), "/").Close())
+	lab.Eventually(t, s.counted(ignored))
 }
 
 func TestMaxBytesReaderStillClosesTheConnection(t *testing.T) {

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/net/http2/hpack"
 
 	"github.com/signalbox-dev/signalbox/internal/lab"
+	"github.com/signalbox-dev/signalbox/pkg/breaker"
 	"github.com/signalbox-dev/signalbox/pkg/breaker/breakerhttp"
 )
 
@@ -208,4 +209,33 @@ func deliver(t *testing.T, r *rand.Rand, addr string, wire []byte) {
 	sometimes(r, func() {}, func() { _ = conn.CloseWrite() }, func() { _ = conn.SetLinger(0) })()
 	_ = conn.SetReadDeadline(time.Now().Add(patience(r)))
 	_, _ = io.CopyN(io.Discard, conn, sometimes[int64](r, 1<<30, 1, 1000))
+}
+
+func TestFiveOversizedAndFiveAbandonedUploadsAreIgnored(t *testing.T) {
+	b := watch(t, "proxy")
+	arrived := make(chan struct{}, 10)
+	origin := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/abandoned" {
+			arrived <- struct{}{}
+		}
+		backend(w, r)
+	}), backendHeaderLimit)
+	target, err := url.Parse(origin.URL)
+	lab.Must(t, err)
+	forward := httputil.NewSingleHostReverseProxy(target)
+	forward.Transport, forward.ErrorLog = breakerhttp.NewTransport(origin.Client().Transport, breakerhttp.Fixed(b)), quiet
+	proxy := serve(t, http.MaxBytesHandler(forward, 10), proxyHeaderLimit)
+	for range 5 {
+		response, err := proxy.Client().Post(proxy.URL, "text/plain", strings.NewReader("eleven byte"))
+		lab.Must(t, err)
+		lab.Must(t, response.Body.Close())
+
+		conn, err := net.Dial("tcp", proxy.Listener.Addr().String())
+		lab.Must(t, err)
+		_, err = io.WriteString(conn, "POST /abandoned HTTP/1.1\r\nHost: shop\r\nContent-Length: 9\r\n\r\nhalf")
+		lab.Must(t, err)
+		<-arrived
+		lab.Must(t, conn.Close())
+	}
+	lab.Eventually(t, func() error { return lab.Equal("Stats", b.Stats(), breaker.Stats{Ignored: 10}) })
 }
