@@ -43,7 +43,7 @@ test-quick: ## Run the tests that need no server
 test-versions: ## Run the tests that can tell on Redis 7, Valkey and Helm 3
 	@hack/tool.sh $(SERVERS) $(VERSION_TOOLS)
 	go test -race -count 1 -p 1 -vet off -tags versions ./test/store ./test/topology
-	go test -race -count 1 -vet off -tags versions -run 'TestPlugin/two_locks' ./test/plugin
+	go test -race -count 1 -vet off -tags versions -run 'TestPlugin/healthy/two_locks' ./test/plugin
 
 test-cluster: ## Follow the install page under a real kubelet (needs root)
 	@hack/tool.sh $(SERVERS) helm $(CLUSTER_TOOLS)
