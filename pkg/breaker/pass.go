@@ -15,11 +15,12 @@ type pass struct {
 
 // The starts of calls whose clock does not run. A pass has no room for a field more.
 const (
-	promptStream circuit.Instant = -1 - iota
-	slowStream                   // its first answer was slow to come
-	passedProbe                  // a stream that has been counted as a probe
-	inner                        // part of an outer call of the same breaker
-	middle                       // an inner call with a mark of its own
+	promptStream   circuit.Instant = -1 - iota
+	slowStream                     // its first answer was slow to come
+	answeredStream                 // it is in its tally's answered, unless that has been counted
+	countedStream                  // it was counted as a success in Yellow
+	inner                          // part of an outer call of the same breaker
+	middle                         // an inner call with a mark of its own
 )
 
 // admit decides whether a call runs.
@@ -106,31 +107,13 @@ func (p pass) finish(ctx context.Context, e *ending) Outcome {
 		}
 		*e = m.merge(*e)
 	}
-	if p.start != passedProbe {
+	if p.start != countedStream {
 		p.count(ctx, e)
 	} else if e.outcome == Failure {
-		b.countAfterProbe(ctx, e)
+		b.countLateFailure(ctx, e)
 	}
 	return e.outcome
 }
-
-// stopClock makes a stream of a call, and returns its new start.
-func (p pass) stopClock(ctx context.Context) circuit.Instant {
-	b := p.tally.breaker
-	if m := b.ownMark(ctx); m != nil {
-		m.close()
-	}
-	if p.underWay() {
-		b.meters.streams.Add(1)
-	}
-	if p.start != 0 && p.measure(&ending{outcome: Success}) {
-		return slowStream
-	}
-	return promptStream
-}
-
-// underWay reports whether the call's start was counted, to tell when calls hang.
-func (p pass) underWay() bool { return p.Measured && p.probe == nil && !p.unadmitted }
 
 // measure notes the latency of a timed call, and reports whether it is slow.
 func (p pass) measure(e *ending) bool {
@@ -140,21 +123,10 @@ func (p pass) measure(e *ending) bool {
 	return p.slowerThan() > 0 && p.pulse.outlasted(p.start, p.slowerThan())
 }
 
-// countAfterProbe counts the failure of a stream that has passed as a probe, as if
-// it were of a call admitted just now.
-func (b *Breaker) countAfterProbe(ctx context.Context, e *ending) {
-	if g := b.gate.Load(); g.Share > 0 {
-		if g.Measured {
-			g.countStart()
-		}
-		pass{gate: g}.count(ctx, e)
-	}
-}
-
 func (p pass) count(ctx context.Context, e *ending) {
 	b := p.tally.breaker
-	if p.start < 0 && p.underWay() {
-		b.meters.streams.Add(-1)
+	if p.start < 0 && p.endStream() && e.outcome != Failure {
+		return
 	}
 	slow := (p.start == slowStream || p.start > 0 && p.measure(e)) && (e.outcome != Ignored || e.cancelled)
 	if p.probe == nil && !slow {
@@ -173,6 +145,9 @@ func (p pass) count(ctx context.Context, e *ending) {
 		return
 	}
 	now := b.enter()
+	if e.outcome == Failure && p.start >= promptStream { // it never had a good answer
+		p.countAnswered(now)
+	}
 	b.meters.count(e.outcome)
 	if p.unadmitted {
 		b.machine.Observed(now, p.Generation, ended)

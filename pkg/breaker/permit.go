@@ -55,23 +55,6 @@ func (p *Permit) done(err error) {
 	}
 }
 
-// Streaming says that the call has become a stream, which may stay open for as
-// long as it likes. From here on it is neither slow nor hung. Done still counts it.
-func (p *Permit) Streaming() {
-	if p.pass.gate != nil && p.pass.start >= 0 {
-		p.pass.start = p.pass.stopClock(p.ctx)
-	}
-}
-
-// Answered is Streaming for a stream whose first good answer has come. A probe
-// passes now, and Done then counts it only if it fails after all.
-func (p *Permit) Answered() {
-	if p.Streaming(); p.pass.gate != nil && p.pass.probe != nil && p.pass.start != passedProbe {
-		_, _ = p.pass.end(p.ctx, nil)
-		p.pass.start = passedProbe
-	}
-}
-
 // failIfOpen is deferred around a user's function, to catch its panic.
 func (p *Permit) failIfOpen() {
 	if p.pass.gate != nil {

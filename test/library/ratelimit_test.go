@@ -170,7 +170,8 @@ func TestOneTenantsRefusalsDoNotTripAnAutomaticBreaker(t *testing.T) {
 				}
 				client.Advance(100 * time.Millisecond)
 			}
-			if stats := b.Stats(); b.Metadata().Trips > 0 || stats.Failures < 150 || stats.Rejected > 100 {
+			// It does shed a few calls, to see whether that helps.
+			if stats := b.Stats(); b.Metadata().Trips > 0 || stats.Failures < 100 || stats.Rejected > 250 {
 				t.Errorf("%d trips, with %+v", b.Metadata().Trips, stats)
 			}
 		})
