@@ -114,7 +114,7 @@ func TestSmallPackagesImportOnlyWhatTheyNeed(t *testing.T) {
 func TestPurePackagesDoNoIOAndReadNoClock(t *testing.T) {
 	allowed := []string{"cmp", "errors", "fmt", "maps", "math", "slices", "strconv", "strings", "sync", "time", "math/rand/v2",
 		module + "pkg/core/circuit", module + "pkg/skew"}
-	impure := regexp.MustCompile(`^(time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker|Local|LoadLocation)|rand\.(N|Int|Uint|Float|Perm|Shuffle|Exp|Norm).*|fmt\.(Print|Fprint|Scan|Fscan).*)$`)
+	impure := regexp.MustCompile(`^(time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker|Local|LoadLocation)|rand\.(N|(Int|Uint|Float|Perm|Shuffle|Exp|Norm).*)|fmt\.(Print|Fprint|Scan|Fscan).*)$`)
 	for _, dir := range []string{"pkg/core/circuit", "pkg/core/protocol", "pkg/skew"} {
 		pkg, files := read(t, dir), token.NewFileSet()
 		for _, name := range pkg.GoFiles {

@@ -23,7 +23,7 @@ func (r *Recent) add(other Recent) {
 // faded returns r as it is after a time with no calls. It covers about the fleet's
 // last fifty calls, or half a second if that is more.
 func (r Recent) faded(elapsed time.Duration, fleet *Control) Recent {
-	kept := math.Exp(-max(0, elapsed.Seconds()) / max(0.5, 50/max(fleet.Offered, 1)))
+	kept := math.Exp(-max(0, elapsed.Seconds()) / max(fleet.timeUnit()/2, 50/max(fleet.Offered, 1)))
 	return Recent{r.Calls * kept, r.Failures * kept, r.Slow * kept, r.Unanswered}
 }
 
@@ -32,7 +32,7 @@ func (r Recent) faded(elapsed time.Duration, fleet *Control) Recent {
 func (r *Recent) Update(t Traffic, elapsed time.Duration, fleet *Control) {
 	*r = r.faded(elapsed, fleet)
 	r.add(Recent{Calls: t.counted(), Failures: t.Failures, Slow: t.Timeouts})
-	if fleet.queueing(t.latency()) {
+	if fleet.Latency > 0 && t.latency() > 1.2*fleet.Latency+min(fleet.targetDelay(), fleet.timeUnit())/4 {
 		r.Slow += t.Successes
 	}
 	if r.Unanswered += t.Started; t.counted()+t.Answered > 0 {

@@ -33,6 +33,9 @@ type Control struct {
 	Usual
 	// Alert is how much longer pods should report quickly.
 	Alert float64 `json:"alert,omitempty"`
+	// Uneven is how much longer reports may cover more or less time than has passed,
+	// as they do when pods have just changed their pace.
+	Uneven float64 `json:"uneven,omitempty"`
 	// Look is the traffic that is being gathered until there is enough to judge.
 	Look Period `json:"look,omitzero"`
 
@@ -49,6 +52,8 @@ type Usual struct {
 	// Either is zero if it is not known.
 	Latency  float64 `json:"latency,omitempty"`
 	Deadline float64 `json:"deadline,omitempty"`
+	// Samples is the number of calls that Latency has been learned from, up to enoughSamples.
+	Samples float64 `json:"samples,omitempty"`
 	// FailureRate is the share of calls that fail whatever the load.
 	FailureRate float64 `json:"failureRate,omitempty"`
 	// Confined is whether these include trouble that only some pods have.
@@ -63,14 +68,17 @@ type Setting struct {
 	// Fleet is the fleet's controller, when this one is a pod's own. The pod then
 	// gives the fleet time to act first, and takes its word for what is usual.
 	Fleet *Control
+	// Pooled is whether readings are sums of reports, and Uneven whether pods have
+	// just reported out of turn.
+	Pooled, Uneven bool
 }
 
 const (
-	// alertLength is how long an alert outlasts its last cause.
-	alertLength = 1.5
-	// minHangTime and hangLatencies make the hang limit: a second, or ten latencies.
+	enoughSamples = 200
+	// minHangTime and hangLatencies make the hang limit: a second, or as long as it
+	// takes for 35 times the usual number of calls to be under way.
 	minHangTime   = 1.0
-	hangLatencies = 10
+	hangLatencies = 35
 )
 
 // Step takes in a reading. With a concern, the caller must follow up with a trip,
@@ -83,19 +91,31 @@ func (c *Control) Step(r Reading, s Setting) (Control, Concern) {
 	p := Period{r.Totals.Plus(next.Last.Totals, -1), r.At.Sub(next.Last.At).Seconds()}
 	comparable := next.Last.At != 0 && r.Series == next.Last.Series && p.Seconds >= 0 && p.Started >= 0
 	if next.Last = r; !comparable {
+		if s.Pooled {
+			next.Uneven = 2 * s.Pace.Seconds()
+		}
 		return next, ""
 	}
 	next.Alert = max(0, next.Alert-p.Seconds)
 	if s.Fleet != nil && !s.Fleet.Confined {
 		next.FailureRate, next.Latency = max(next.FailureRate, s.Fleet.FailureRate), max(next.Latency, s.Fleet.Latency)
 	}
-	next.learnLoad(&p)
 	outage := next.watchForOutage(&p, s)
+	if (s.Uneven || next.Uneven > 0) && next.Offered > 0 {
+		// The calls in it tell the length of the period better than the clock does.
+		next.Uneven, p.Seconds = max(0, next.Uneven-p.Seconds), min(p.offered()/next.Offered, p.Seconds+1)
+	} else {
+		next.learnLoad(&p)
+	}
 	var concern Concern
+	next.Limit.Age += p.Seconds
 	if next.Limit.Active() {
 		concern = next.adjustLimit(&p, s)
 	} else if s.Config.Automatic() {
 		concern = next.watchForTrouble(&p, s)
+	}
+	if s.Pooled && (s.Uneven || next.Alerted() && !c.Alerted()) {
+		next.Uneven = 1.2 * s.Pace.Seconds()
 	}
 	if outage != "" {
 		concern = outage
@@ -108,6 +128,26 @@ func (c *Control) Step(r Reading, s Setting) (Control, Concern) {
 
 // Alerted reports whether the controller wants frequent readings.
 func (c *Control) Alerted() bool { return c != nil && (c.Alert > 0 || c.Limit.Active()) }
+
+// alert has pods report quickly for a while.
+func (c *Control) alert() { c.Alert = 1.5 * c.timeUnit() }
+
+// timeUnit is what the controller's waits are measured in: a second, or longer for
+// a dependency so slow that little is learned in one.
+func (u *Usual) timeUnit() float64 { return max(1, 2*u.Latency) }
+
+// lookTime is the least length of a look.
+func (u *Usual) lookTime() float64 { return max(0.09, u.Latency/2) }
+
+// Pace returns how often it is worth reading the traffic: ten times a second, or
+// less often if calls take long.
+func (c *Control) Pace() time.Duration {
+	const quickest = 100 * time.Millisecond
+	if c == nil {
+		return quickest
+	}
+	return min(max(quickest, time.Duration(c.Latency/4*float64(time.Second)).Truncate(quickest)), time.Second)
+}
 
 // Valid reports whether a controller that was read from outside can be acted on.
 func (c *Control) Valid() bool {
@@ -148,20 +188,28 @@ func (c *Control) interrupt(kind Kind) *Control {
 	if c == nil {
 		return nil
 	}
-	next := &Control{Usual: c.Usual, Limit: Limit{Ceiling: c.Limit.ceilingAfterTrip()}}
+	next := &Control{Usual: c.Usual, Limit: Limit{Ceiling: c.Limit.Ceiling}}
+	if next.Limit.Ceiling == 0 && (c.Limit.Active() || c.Limit.Age < 5*c.timeUnit()) {
+		next.Limit.Ceiling = c.Limit.Level // the limit was raised too far, or lifted too soon
+	}
 	if kind == Reset {
 		next.Limit = Limit{}
+	}
+	if next.Confined = false; kind == Tripped { // it may have been learned from the outage's beginning
+		next.FailureRate = 0
 	}
 	return next
 }
 
-// learnLoad follows the offered rate and the deadline. The rate is averaged over
-// about 200 calls, and jumps when a period is too far from it to be chance.
+// learnLoad follows the offered rate and the deadline. The rate is averaged over a
+// thousand calls or three seconds, and jumps when a period is too far from it to be chance.
 func (c *Control) learnLoad(p *Period) {
 	calls, expected := p.offered(), c.Offered*p.Seconds
-	weight := min(1, max(calls, expected)/200+p.Seconds/10)
-	if c.Offered == 0 || math.Abs(calls-expected) > 4*math.Sqrt(expected+1) {
-		weight = max(weight, min(1, p.Seconds*5))
+	weight := min(1, min(expected/1000, 4*p.Seconds)+p.Seconds/(3*c.timeUnit()))
+	if c.Offered == 0 {
+		weight = 1
+	} else if math.Abs(calls-expected) > 4*math.Sqrt(expected+4)+0.15*expected {
+		weight = max(weight, min(1, p.Seconds*6))
 	}
 	c.Offered += weight * (p.rate(calls) - c.Offered)
 	switch {
@@ -175,17 +223,27 @@ func (c *Control) learnLoad(p *Period) {
 // learnUsual takes in a period in which nothing was wrong. It follows a change for
 // the better sooner than one for the worse, which may be the start of an incident.
 func (c *Control) learnUsual(p *Period) {
-	slowly, quickly := min(0.25, p.Seconds/30), min(0.5, p.counted()/100)
+	slowly, quickly := min(0.25, p.Seconds/(30*c.timeUnit())), min(0.5, p.counted()/100)
 	if p.excess(c.FailureRate) < -3 {
 		c.FailureRate, c.Confined = c.FailureRate+quickly*(p.failureRate()-c.FailureRate), false
 	} else {
 		c.FailureRate += slowly * (p.failureRate() - c.FailureRate)
 	}
-	if latency := p.latency(); latency > 0.7*c.Latency {
-		c.Latency = blend(c.Latency, latency, slowly)
-	} else if latency > 0 {
-		c.Latency = blend(c.Latency, latency, quickly)
+	latency := p.latency()
+	if latency == 0 {
+		return
 	}
+	weight := slowly
+	if c.Samples < enoughSamples {
+		// The first calls to end are the quick ones, so it takes a few latencies too.
+		n := min(p.Successes, enoughSamples*p.Seconds/(6*latency))
+		c.Samples += n
+		weight = max(weight, min(1, 2*n/max(c.Samples, 1)))
+	}
+	if latency < 0.7*c.Latency {
+		weight = max(weight, min(0.7, p.Successes/30))
+	}
+	c.Latency = blend(c.Latency, latency, weight)
 }
 
 // accept makes a troubled period the usual one, because shedding would not mend it.
@@ -220,16 +278,23 @@ func (c *Control) probeTimeout() time.Duration {
 }
 
 // targetDelay returns how long calls may wait in a queue: a quarter of what their
-// deadline leaves over. Calls with no deadline are given the hang limit.
+// deadline leaves over. Calls with no deadline are allowed a second, or ten latencies.
 func (u *Usual) targetDelay() float64 {
 	allowed := u.Deadline
 	if allowed == 0 {
-		allowed = max(minHangTime, hangLatencies*u.Latency)
+		allowed = max(1, 10*u.Latency)
 	}
 	return max(allowed-u.Latency, u.Latency/2) / 4
 }
 
-// queueing reports whether a latency is so far above the usual that calls may be waiting in a queue.
-func (u *Usual) queueing(latency float64) bool {
-	return u.Latency > 0 && latency > u.Latency+max(min(u.targetDelay(), 0.5+u.Latency)/2, u.Latency/3)
+// queueing reports whether successes took so much longer than usual that they may
+// have waited in a queue.
+func (u *Usual) queueing(t *Traffic) bool {
+	return u.slower(t) && t.latency()-u.Latency > min(u.targetDelay(), u.timeUnit())/2
+}
+
+// slower reports whether successes took longer than usual, by more than chance.
+func (u *Usual) slower(t *Traffic) bool {
+	doubt := 1.5 * math.Sqrt(1/max(t.Successes, 1)+1/max(u.Samples, 1))
+	return u.Samples > 0 && t.latency() > u.Latency*(1.2+doubt)
 }

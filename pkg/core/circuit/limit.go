@@ -9,22 +9,16 @@ const (
 	// rampStart is the share of calls that a ramp begins with, and minRampRate the
 	// rate that any dependency is taken to bear.
 	rampStart   = 0.1
-	minRampRate = 5.0
+	minRampRate = 8.0
 	// minShare keeps some calls running, so that there is something to go by.
 	minShare = 0.005
-	// A limit grows by minGrowth a look at its ceiling, faster and faster beyond,
-	// and by maxGrowth far below it.
-	minGrowth = 0.015
-	maxGrowth = 1.0
-	// maxTrialWait is the longest between trials of shedding that did not help.
-	maxTrialWait = 3600.0
+	// A limit grows by between these in one good look.
+	minGrowth, maxGrowth = 0.003, 1.0
 )
 
-// Limit is the rate of calls that Control admits while it ramps up or sheds.
-//
-// Every cut is a trial. If the failures or the latency do not fall with the load,
-// the cut is undone and they are accepted as usual, since rejecting calls would
-// only add to them.
+// Limit is the rate of calls that Control admits while it ramps up or sheds. It
+// stays a little above what the dependency has shown that it serves, and that
+// margin widens with every good look.
 type Limit struct {
 	// Reason is RampingUp, Overloaded or Failing, or empty when all calls are admitted.
 	Reason Concern `json:"reason,omitempty"`
@@ -33,19 +27,27 @@ type Limit struct {
 	Share float64 `json:"share,omitempty"`
 	// Seen is the traffic that shedding began on, for people.
 	Seen Sighting `json:"seen,omitzero"`
-
-	// Settle is how long until the calls that end were admitted at this rate.
+	// Settle is how long until the calls that end were admitted at this rate, and Age
+	// how long it is since the limit was last raised or lifted.
 	Settle float64 `json:"settle,omitempty"`
-	// Good is the last rate that was served well, and Ceiling about the most that can be.
-	Good    float64 `json:"good,omitempty"`
+	Age    float64 `json:"age,omitempty"`
+	// FailureRate is that of the last look, or 1 before the first.
+	FailureRate float64 `json:"failureRate,omitempty"`
+
+	// Level is the rate that is being served, and Growth the margin above it.
+	Level  float64 `json:"level,omitempty"`
+	Growth float64 `json:"growth,omitempty"`
+	// Peak is the best rate served under strain, at PeakLatency. Serving much less
+	// than that may be the limit's own doing.
+	Peak        float64 `json:"peak,omitempty"`
+	PeakLatency float64 `json:"peakLatency,omitempty"`
+	// Ceiling is set once calls have timed out in a queue. Going over it wastes all
+	// that the dependency does, so the limit slows down there.
 	Ceiling float64 `json:"ceiling,omitempty"`
-	Growth  float64 `json:"growth,omitempty"`
-	// Started is the rate at which the calls that are ending now were started, and
-	// Served the rate at which a standing queue has been served.
+	// Started is the rate at which the calls that are ending now were started.
 	Started float64 `json:"started,omitempty"`
-	Served  float64 `json:"served,omitempty"`
-	// Cut is the trial under way, if its Rate is set.
-	Cut Cut `json:"cut,omitzero"`
+	// Trial is the one under way, if its Rate is set.
+	Trial Trial `json:"trial,omitzero"`
 }
 
 // Sighting is traffic in a few figures.
@@ -56,26 +58,8 @@ type Sighting struct {
 	Latency     float64 `json:"latency,omitempty"`
 }
 
-// Cut is what things were like before a limit was lowered.
-type Cut struct {
-	Rate        float64 `json:"rate,omitempty"`
-	FailureRate float64 `json:"failureRate,omitempty"`
-	Latency     float64 `json:"latency,omitempty"`
-	// Deep is whether the cut was large enough that it must show if it helps.
-	Deep bool `json:"deep,omitempty"`
-}
-
 // Active reports whether some calls are being rejected.
 func (l *Limit) Active() bool { return l.Reason != "" }
-
-// ceilingAfterTrip returns the rate that the next ramp should slow down at. A trip
-// under a limit may be the limit's own doing.
-func (l *Limit) ceilingAfterTrip() float64 {
-	if l.Active() && l.Good > 0 {
-		return l.Good
-	}
-	return l.Ceiling
-}
 
 // rampUp returns the controller after a recovery from the given state.
 func (c *Control) rampUp(from *State, probe ProbeResult) *Control {
@@ -83,18 +67,29 @@ func (c *Control) rampUp(from *State, probe ProbeResult) *Control {
 	if c != nil {
 		next = *c
 	}
-	next.Offered = max(next.Offered, probe.Offered)
-	start := rampStart
-	switch latency := probe.Latency.Seconds(); {
-	case from.LastTrip.Cause.Rule == string(Hung) && latency > next.hangLimit():
+	if next.Offered == 0 {
+		next.Offered = probe.Offered
+	}
+	// The first calls of the ramp tell how long a call takes now.
+	next.Samples = 0
+	if latency := probe.Latency.Seconds(); from.LastTrip.Cause.Rule == string(Hung) && latency > next.hangLimit() {
 		next.Latency = latency // it was not hung, but has become slow
 		return &next
-	case from.FailedRecoveries < 5 && next.Limit.Ceiling == 0 && from.LastTrip.Cause.Rule == string(Dead) && !next.queueing(latency):
-		start = 0.4 // it has not been away for long enough to go cold
 	}
-	next.Limit.Reason, next.Limit.Growth = RampingUp, minGrowth
-	next.setRate(max(start*next.Offered, minRampRate), 0)
+	if from.FailedRecoveries > quickProbes { // this was more than a queue that had to drain
+		next.Limit.Ceiling = 0
+	}
+	next.Limit.Reason, next.Limit.Growth, next.Limit.FailureRate = RampingUp, 0.06, 1
+	next.setRate(next.rampStartRate(), 0)
 	return &next
+}
+
+func (c *Control) rampStartRate() float64 {
+	rate := rampStart * c.Offered
+	if ceiling := c.Limit.Ceiling; ceiling > 0 {
+		rate = ceiling / 2
+	}
+	return max(rate, minRampRate/c.timeUnit())
 }
 
 // Shed acts on Overloaded or Failing, by admitting about what is being served.
@@ -104,31 +99,35 @@ func (c Control) Shed(concern Concern, s Setting) Control {
 		seen = c.Trouble.Backlog
 	}
 	c.Trouble.clear()
-	c.Limit = Limit{Reason: concern, Rate: c.Offered, Started: seen.rate(seen.Started), Seen: c.sight(&seen)}
+	c.Limit = Limit{Reason: RampingUp, Rate: c.Offered, Age: MaxDuration.Seconds(), Started: seen.rate(seen.Started)}
 	if concern == Overloaded {
 		c.holdQueue(&seen, s)
 	} else {
-		c.cut(&seen, true, s)
+		c.cut(&seen, s)
 	}
 	return c
 }
 
-func (c *Control) sight(p *Period) Sighting {
-	return Sighting{c.Offered, p.rate(p.Successes), p.failureRate(), p.latency()}
+// strained notes the reason for the limit, if it had met no trouble yet.
+func (c *Control) strained(reason Concern, p *Period) {
+	if l := &c.Limit; l.Reason == RampingUp {
+		l.Reason, l.Seen = reason, Sighting{c.Offered, p.rate(p.Successes), p.failureRate(), p.latency()}
+	}
 }
 
-// setRate changes the limit, and lifts it once it would admit every call.
+// setRate changes the limit, and begins a new look after the given time.
 func (c *Control) setRate(rate, settle float64) {
-	l := &c.Limit
-	c.Look, l.Rate, l.Settle = Period{}, max(rate, minShare*c.Offered), settle
+	c.Look, c.Limit.Rate, c.Limit.Settle = Period{}, max(rate, minShare*c.Offered), settle
 	c.followLoad()
 }
 
-// followLoad keeps the admitted rate at the limit as the offered rate moves.
+// followLoad keeps the admitted rate at the limit as the offered rate moves, and
+// lifts the limit once it would admit every call.
 func (c *Control) followLoad() {
 	l := &c.Limit
 	if l.Rate >= c.Offered {
-		c.Limit, c.Look, c.Alert = Limit{}, Period{}, alertLength
+		c.Limit, c.Look = Limit{Level: l.Level}, Period{}
+		c.alert()
 		return
 	}
 	// Each change is pushed to every pod, so a small one is not made.
@@ -141,6 +140,9 @@ func (c *Control) followLoad() {
 func (c *Control) adjustLimit(p *Period, s Setting) Concern {
 	l := &c.Limit
 	l.Started += (p.rate(p.Started) - l.Started) * min(1, p.Seconds/max(1e-3, max(c.Latency, p.latency())/2))
+	if l.Reason == RampingUp && l.Level == 0 { // the offered rate was only a guess
+		l.Rate = c.rampStartRate()
+	}
 	if c.followLoad(); !l.Active() {
 		return ""
 	}
@@ -149,138 +151,164 @@ func (c *Control) adjustLimit(p *Period, s Setting) Concern {
 		return ""
 	}
 	c.Look.add(*p)
-	look := c.Look
-	needed := float64(lookCalls)
-	if l.Reason == RampingUp && look.Failures == 0 {
+	look, needed, length := c.Look, float64(lookCalls), c.lookTime()
+	if look.Failures == 0 && (l.Reason == RampingUp || look.Seconds > c.timeUnit()/2) {
 		needed = 4
 	}
-	if look.counted() < needed && (look.counted() < 4 || look.Seconds < 1+c.Latency) || look.Seconds < lookTime {
+	if l.Reason == RampingUp && !c.slower(&look.Traffic) {
+		length /= 3
+	}
+	if look.counted() < needed || look.Seconds < length {
 		return ""
 	}
-	if c.Latency == 0 {
-		c.Latency = look.latency()
-	}
-	if l.Cut.Rate > 0 && !c.judgeCut(&look, s) {
-		return c.stillSevere(&look, s)
-	}
 	switch {
-	case look.failureRate() > c.FailureRate+0.02 && look.excess(c.FailureRate) > 2:
-		c.cut(&look, false, s)
-	case c.queueDelay(&look) > max(c.targetDelay()/4, c.Latency/3):
-		c.holdQueue(&look, s)
-	default:
+	case l.Trial.Rate > 0:
+		c.judgeTrial(&look, s)
+	case c.tooManyFailures(&look):
+		c.cut(&look, s)
+	case !c.slower(&look.Traffic) || c.queueDelay(&look) < max(c.targetDelay()/4, 3/look.rate(look.ended())):
 		c.raise(&look, s)
+	case l.Age-look.Seconds < look.latency():
+		c.Look = Period{} // these calls began before the last raise had settled
+	default:
+		c.holdQueue(&look, s)
 	}
-	return c.stillSevere(&look, s)
-}
-
-// stillSevere applies the MostlyFailing rule under a limit, to each look once.
-func (c *Control) stillSevere(look *Period, s Setting) Concern {
-	if c.Look == (Period{}) && c.severe(look, s) {
+	if c.Look == (Period{}) && c.severe(&look, s) {
 		return MostlyFailing
 	}
 	return ""
 }
 
+// tooManyFailures reports whether a look calls for a cut. A ramp goes on through
+// errors until they grow with the load, since more calls then still mean more successes.
+func (c *Control) tooManyFailures(look *Period) bool {
+	l := &c.Limit
+	switch {
+	case look.Timeouts > look.Failures/2: // a queue that is never idle makes a few calls late
+		return c.excessFailures(look) > 0.18 && look.excess(c.FailureRate+0.08) > 2
+	case l.Reason == RampingUp:
+		return c.excessFailures(look) > failureMargin && look.excess(max(l.FailureRate, c.FailureRate)) > 3
+	}
+	return c.excessFailures(look) > 0.05 && look.excess(c.FailureRate+min(0.1, leastGrowth(look)/2)) > 2
+}
+
+// excessFailures returns the share of calls that failed and usually would not have.
+func (u *Usual) excessFailures(p *Period) float64 {
+	return (p.failureRate() - u.FailureRate) / max(0.05, 1-u.FailureRate)
+}
+
+// served returns the rate of calls that the dependency took on, whether or not they
+// then failed as usual.
+func (u *Usual) served(p *Period) float64 { return p.rate(p.Successes) / max(0.05, 1-u.FailureRate) }
+
+// leastGrowth is the margin after a cut. Few calls come unevenly, and need more.
+func leastGrowth(look *Period) float64 {
+	return max(0.02, 0.2/math.Sqrt(look.Successes+1)+0.6/(look.Successes+2))
+}
+
+// follow moves Level towards what a look served, the further the more calls it had.
+func (c *Control) follow(look *Period) {
+	c.Limit.Level += (c.served(look) - c.Limit.Level) * look.Successes / (look.Successes + 30)
+}
+
 // raise lets more calls in after a good look.
 func (c *Control) raise(look *Period, s Setting) {
 	l := &c.Limit
-	c.learnUsual(look)
-	l.Good, l.Served = l.Rate, 0
-	rate := l.Rate * (1 + maxGrowth)
-	if near := 0.95 * l.Ceiling; l.Rate < near*0.99 {
-		rate = min(rate, near)
-	} else if l.Ceiling > 0 {
-		rate, l.Growth = l.Rate*(1+l.Growth), min(maxGrowth, max(l.Growth, minGrowth/10)*1.5)
+	clean := c.excessFailures(look) < 0.02 || look.excess(c.FailureRate) < 0.5
+	if l.Age, l.FailureRate, l.PeakLatency = 0, look.failureRate(), 0; clean || l.Reason == RampingUp {
+		c.learnUsual(look)
+		l.Level = l.Rate
+	} else {
+		c.follow(look)
+	}
+	// Where calls are few, looks are long, and each must count for more.
+	looks := max(1, min(3, 4*look.Seconds/c.timeUnit()))
+	l.Growth = max(l.Growth, minGrowth)
+	rate := l.Level * (1 + l.Growth)
+	switch {
+	case l.Rate < 0.9*l.Ceiling:
+		rate = min(l.Rate*(1+maxGrowth), 0.95*l.Ceiling)
+	case l.Reason == RampingUp && l.Ceiling == 0:
+		rate = l.Rate * (1 + maxGrowth)
+	case clean && l.Rate > 1.2*l.Ceiling:
+		l.Growth = min(maxGrowth, l.Growth*math.Pow(1.6, looks))
+	default:
+		l.Growth = min(maxGrowth, l.Growth*math.Pow(1.25, looks))
 	}
 	c.setRate(rate, c.Latency+s.Pace.Seconds()/2)
 }
 
-// cut lowers the limit to about what succeeds, after a look with too many failures.
-func (c *Control) cut(look *Period, deep bool, s Setting) {
-	l := &c.Limit
-	if l.Reason == RampingUp {
-		l.Reason, l.Seen = Failing, c.sight(look)
-	}
-	if l.Cut.Rate == 0 {
-		l.Cut = Cut{Rate: l.Rate, FailureRate: look.failureRate(), Latency: look.latency()}
-	}
-	served := min(l.Rate, max(look.rate(look.Started), look.rate(look.counted()))) * (1 - look.failureRate()) / max(0.05, 1-c.FailureRate)
-	l.Ceiling, l.Growth = served, minGrowth
-	rate, settle := 0.97*served, max(c.Latency, look.latency())+s.Pace.Seconds()
-	if deep {
-		rate = 0.87 * served
-	}
+// cut lowers the limit after a look with too many failures.
+func (c *Control) cut(look *Period, s Setting) {
+	l, excess := &c.Limit, c.excessFailures(look)
+	first := l.Reason == RampingUp
 	if look.Timeouts > look.Failures/2 {
-		// Calls that time out were served too, but late. The queue must drain first, and
-		// the next approach to the ceiling must be a slow one.
-		l.Ceiling, l.Growth = max(served, 0.95*l.Good), minGrowth/10
-		rate, settle = 0.6*max(served, l.Good/2), max(settle, c.Deadline+s.Pace.Seconds())
+		// Calls that time out were served too, only late, so they do not show the capacity.
+		// It lies between the last good rate and this one. The queue must drain first.
+		c.strained(Overloaded, look)
+		if l.Ceiling = max(l.Level, c.served(look)); l.Ceiling == 0 {
+			l.Ceiling = l.Rate / 2
+		} else if l.Ceiling > 0.95*l.Rate {
+			l.Ceiling *= 0.95 - excess/8
+		}
+		l.Level = l.Ceiling
+		l.Growth = min(max((l.Rate/l.Ceiling-1)/8, 0.2/look.counted()), 0.1)
+		c.startTrial(look, min(l.Ceiling, l.Rate)*max(0.4, 0.9-excess/2), max(c.Latency, c.Deadline)+s.Pace.Seconds())
+		return
 	}
-	l.Cut.Deep = deep || rate < 0.7*l.Cut.Rate
-	c.setRate(max(rate, 0.1*l.Rate), settle)
-}
-
-// judgeCut reports whether the last cut has helped. If it has not, the cut is made
-// deeper or undone; if that cannot be told yet, the look goes on.
-func (c *Control) judgeCut(look *Period, s Setting) bool {
-	l := &c.Limit
-	before := l.Cut
-	threshold := before.FailureRate - 0.4*(before.FailureRate-c.FailureRate)
-	doubt := look.excess(threshold)
-	shorter := c.queueing(before.Latency) && look.Successes > 0 && look.latency() < (before.Latency+c.Latency)/2
-	switch {
-	case math.Abs(doubt) < 1.3 && look.counted() < 60 && look.Failures > 0 && !shorter:
-	case doubt < 0 || shorter:
-		l.Cut, c.Trouble.Trials = Cut{}, 0
-		return true
-	case !before.Deep || look.Successes == 0:
-		c.cut(look, true, s)
-	default:
-		// A trial costs calls, so the next one comes after a hundred times that cost.
-		cost := (1 - l.Rate/before.Rate) * (look.Seconds + max(c.Latency, look.latency()) + 2*s.Pace.Seconds())
-		c.Trouble.RetryIn = min(maxTrialWait, max(10, 100*cost)*math.Exp2(c.Trouble.Trials))
-		c.Trouble.Trials++
-		c.FailureRate, c.Latency = max(look.failureRate(), before.FailureRate), max(c.Latency, look.latency())
-		l.Cut, l.Ceiling, l.Reason = Cut{}, 0, RampingUp
-		c.setRate(2*before.Rate, c.Latency+s.Pace.Seconds())
+	c.strained(Failing, look)
+	if c.follow(look); first || excess > 0.3 {
+		l.Level = c.served(look)
 	}
-	return false
+	l.Growth, l.Peak = leastGrowth(look), max(l.Peak, l.Level)
+	rate, settle := min(max(l.Level*(1+l.Growth), 0.1*l.Rate), l.Rate), max(c.Latency, look.latency())+s.Pace.Seconds()
+	if first || l.Level < 0.75*l.Peak {
+		c.startTrial(look, min(rate, 0.88*l.Rate), settle)
+	} else {
+		c.setRate(rate, settle)
+	}
 }
 
 // queueDelay estimates how long a call that starts now will wait. The calls that
 // are ending tell how long the queue was, and it has grown or shrunk since by the
 // ratio of starts to ends.
 func (c *Control) queueDelay(look *Period) float64 {
-	waited := look.latency() - c.Latency
-	if waited <= 0 {
-		return 0
+	served := look.rate(look.ended())
+	if l := &c.Limit; l.PeakLatency > 0 {
+		served = l.Level
 	}
-	return waited * min(4, c.Limit.Started/look.rate(look.ended()))
+	return max(0, look.latency()-c.Latency) * min(4, c.Limit.Started/served)
 }
 
 // holdQueue admits what the dependency serves, corrected towards a short queue.
 func (c *Control) holdQueue(look *Period, s Setting) {
 	l := &c.Limit
 	served, latency := look.rate(look.ended()), look.latency()
-	if l.Reason == RampingUp {
-		l.Reason, l.Seen = Overloaded, c.sight(look)
+	c.strained(Overloaded, look)
+	if l.PeakLatency == 0 {
+		l.Level = served
 	}
-	// A queue is served at the same rate however few calls join it. If fewer calls
-	// end and they take as long, the dependency is simply slower than it was.
-	expected := l.Served * look.Seconds
-	if look.ended() < 0.8*expected-2*math.Sqrt(expected) && latency > 0.75*l.Seen.Latency && latency < 1.5*l.Seen.Latency {
-		c.Latency, l.Reason, l.Ceiling, l.Served = latency, RampingUp, 0, 0
-		c.setRate(2*max(l.Rate, l.Seen.Served), 0)
+	l.Level += (served - l.Level) * min(look.ended()/(look.ended()+40), 0.1+look.Seconds/latency)
+	switch {
+	case l.PeakLatency == 0 || latency > 1.5*l.PeakLatency || l.Level > l.Peak:
+		l.Peak, l.PeakLatency = l.Level, latency
+	case l.Level < 0.75*l.Peak && l.Started < 0.75*l.Peak && served < 1.25*l.Started:
+		// A queue is served at the same rate however few calls join it. If fewer calls
+		// end and they take as long, the dependency is simply slower than it was.
+		c.Latency = latency
+		c.resumeRamp(l.Peak, s)
 		return
+	default:
+		l.Peak += (l.Level - l.Peak) * min(0.1, look.Seconds/(20*latency))
 	}
-	if served >= l.Served || l.Rate >= served {
-		l.Served += (served - l.Served) * min(1, max(look.ended()/100, 1-l.Served/served))
-		l.Seen.Latency = latency
-	}
-	horizon := 2*(look.Seconds+s.Pace.Seconds()) + c.Latency + latency/2
-	target := c.targetDelay()
-	correction := min(max((target-c.queueDelay(look))/horizon, -0.7), 0.3)
-	l.Good, l.Ceiling, l.Growth = served, served, max(minGrowth/10, min(0.1, target/horizon/4))
-	c.setRate(served*(1+correction), 0)
+	horizon, target := 2*(look.Seconds+s.Pace.Seconds())+c.Latency+latency/2, c.targetDelay()
+	correction := min(max((target-c.queueDelay(look))/horizon, -0.75), 0.3)
+	l.Ceiling, l.Growth = 0, min(max(target/horizon/2, 0.005), 0.15)
+	c.setRate(l.Level*(1+correction), 0)
+}
+
+// resumeRamp gives up on shedding that does not help, and goes on up from a rate.
+func (c *Control) resumeRamp(rate float64, s Setting) {
+	c.Limit = Limit{Reason: RampingUp, Level: rate, FailureRate: c.FailureRate, Started: c.Limit.Started}
+	c.setRate(rate*(1+maxGrowth), c.Latency+s.Pace.Seconds())
 }

@@ -39,9 +39,12 @@ func (c *Control) watchForOutage(p *Period, s Setting) Concern {
 	case p.Successes > 0:
 		kept := recentCalls / (recentCalls + p.counted())
 		*o = Outage{Calls: (o.Calls + o.Failures + p.counted()) * kept, Failed: (o.Failed + o.Failures + p.Failures) * kept}
+		if p.failureRate() > 0.5 && p.Failures >= lookCalls { // a run may have begun in it
+			o.Failing = min(p.Seconds, pace) * p.failureRate()
+		}
 	case p.Failures > 0 && o.Failures == 0:
 		// They may all have come at one instant, as after a pause of the process.
-		o.Failures, o.Failing = p.Failures, min(p.Seconds, pace, minDeadTime.Seconds()*0.75)
+		o.Failures, o.Failing = p.Failures, o.Failing+min(p.Seconds, pace, minDeadTime.Seconds()*0.75)
 	case p.Failures > 0:
 		o.Failures, o.Failing, o.Quiet = o.Failures+p.Failures, o.Failing+o.Quiet+p.Seconds, 0
 	case o.Failures > 0:
@@ -64,8 +67,8 @@ func (c *Control) watchForOutage(p *Period, s Setting) Concern {
 	if s.Fleet != nil {
 		deadTime, hangTime = 2*deadTime+2*pace, 1.5*hangTime+4*pace
 	}
-	if o.Failures >= 2 && o.Quiet < alertLength || o.Unanswered >= 3 && o.Waiting > 3*c.Latency && p.Started > 0 {
-		c.Alert = alertLength
+	if o.Failures >= 2 && o.Quiet < c.timeUnit() || o.Unanswered >= 3 && o.Waiting > 3*c.Latency && p.Started > 0 {
+		c.alert()
 	}
 	failureRate := min(0.8, max(c.FailureRate, (o.Failed+0.5)/(o.Calls+10)))
 	switch {

@@ -42,7 +42,7 @@ func (v view) groups(name func(*Snapshot) string) map[string]group {
 		g := groups[key]
 		if p.isolated {
 			g.isolatedAt = max(g.isolatedAt, p.IsolatedAt)
-		} else {
+		} else if !p.Gone {
 			g.lastSuccess = max(g.lastSuccess, p.LastSuccess)
 		}
 		if p.excluded {

@@ -76,11 +76,11 @@ func (s *State) Share(now Instant) float64 {
 	return min(s.Control.share(), float64(rampSteps+1-s.rampStepsLeft(now))/(rampSteps+1))
 }
 
-func (s *State) rampStepsLeft(now Instant) time.Duration {
+func (s *State) rampStepsLeft(now Instant) int64 {
 	if s.Last.RampUp == 0 || now >= s.WaitEnds {
 		return 0
 	}
-	return min(rampSteps, (s.WaitEnds.Sub(now)-1)/max(1, s.Last.RampUp/rampSteps)+1)
+	return min(rampSteps, int64((s.WaitEnds.Sub(now)-1)/max(1, s.Last.RampUp/rampSteps))+1)
 }
 
 // Color returns the state's color. A lock may lie on top of it; see Hold.Over.
@@ -100,7 +100,7 @@ func (s *State) NextChange(now Instant) Instant {
 		return s.WaitEnds
 	}
 	if steps := s.rampStepsLeft(now); steps > 0 {
-		return s.WaitEnds.Add(-(steps - 1) * (s.Last.RampUp / rampSteps))
+		return s.WaitEnds.Add(-time.Duration(steps-1) * (s.Last.RampUp / rampSteps))
 	}
 	return Never
 }
@@ -130,7 +130,7 @@ func (s State) TakeOver(fleet *State) State {
 		s, s.Control, s.Probes = *fleet, own.interrupt(Reset), Probes{}
 	case fleet.Control.share() < s.Control.share() && s.Control != nil:
 		next, limit := *s.Control, fleet.Control.Limit
-		next.Limit = Limit{Reason: limit.Reason, Rate: limit.Share * next.Offered, Share: limit.Share, Seen: limit.Seen, Growth: minGrowth}
+		next.Limit = Limit{Reason: limit.Reason, Rate: limit.Share * next.Offered, Share: limit.Share, Seen: limit.Seen, Level: limit.Share * next.Offered, Growth: limit.Growth}
 		s.Control = &next
 	}
 	return s

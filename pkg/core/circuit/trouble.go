@@ -3,13 +3,10 @@ package circuit
 import "math"
 
 const (
-	// A look is judged once it has lookCalls calls in it and has lasted lookTime.
+	// A look is judged once it has lookCalls calls in it.
 	lookCalls = 15
-	lookTime  = 0.09
 	// failureMargin is how far failures must be above the usual to be worth shedding for.
-	failureMargin = 0.08
-	// failingTime is how long they must stay there, so that a blip is ridden out.
-	failingTime = 0.5
+	failureMargin = 0.13
 	// A breaker trips when mostlyFailing of its calls have failed for a second.
 	mostlyFailing = 0.8
 )
@@ -22,8 +19,11 @@ type Trouble struct {
 	Backlog Period `json:"backlog,omitzero"`
 	// Severe is the looks in a row in which most calls failed.
 	Severe Period `json:"severe,omitzero"`
-	// Queued is whether the last look had a queue.
-	Queued bool `json:"queued,omitempty"`
+	// Looks counts those in Period, and Queued is how long they have shown a queue.
+	Looks  int     `json:"looks,omitempty"`
+	Queued float64 `json:"queued,omitempty"`
+	// Served is the best rate at which calls have ended in that time.
+	Served float64 `json:"served,omitempty"`
 	// RetryIn is the time until failures that shedding did not mend get another
 	// trial, and Trials how many such trials there have been in a row.
 	RetryIn float64 `json:"retryIn,omitempty"`
@@ -35,8 +35,8 @@ func (t *Trouble) clear() { *t = Trouble{RetryIn: t.RetryIn, Trials: t.Trials} }
 // watchForTrouble is the step of a controller that admits every call.
 func (c *Control) watchForTrouble(p *Period, s Setting) Concern {
 	t := &c.Trouble
-	if c.Latency == 0 {
-		c.Latency = p.latency()
+	if c.Samples < lookCalls { // nothing is unusual yet
+		c.learnUsual(p)
 	}
 	if t.RetryIn > 0 {
 		if t.RetryIn -= p.Seconds; t.RetryIn <= 0 {
@@ -44,9 +44,9 @@ func (c *Control) watchForTrouble(p *Period, s Setting) Concern {
 		}
 	}
 	if c.unusual(p) {
-		c.Alert = alertLength
+		c.alert()
 	}
-	if c.Look.add(*p); c.Look.ended() < lookCalls || c.Look.Seconds < lookTime {
+	if c.Look.add(*p); c.Look.Seconds < c.lookTime() || c.Look.ended() < lookCalls && (c.Look.ended() < 5 || c.Look.Started < 3*lookCalls) {
 		return ""
 	}
 	look := c.Look
@@ -54,28 +54,35 @@ func (c *Control) watchForTrouble(p *Period, s Setting) Concern {
 	if c.severe(&look, s) {
 		return MostlyFailing
 	}
-	queued := c.queueing(look.latency())
+	queued := c.queueing(&look.Traffic)
 	if !queued && look.failureRate() < c.FailureRate+failureMargin/2 {
 		c.learnUsual(&look)
-		t.Period, t.Backlog, t.Queued = Period{}, Period{}, false
+		t.Period, t.Backlog, t.Looks, t.Queued, t.Served = Period{}, Period{}, 0, 0, 0
 		return ""
 	}
 	t.add(look)
-	// The first look at a queue may begin with a gap in which nothing was served.
-	if queued && t.Queued {
+	t.Looks++
+	// When a dependency gets slower, few calls end at first, and then more and more. Only
+	// a backlog that still grows after that is a queue.
+	expected := t.Served * look.Seconds
+	switch t.Served = max(t.Served, look.rate(look.ended())); {
+	case !queued:
+		t.Backlog, t.Queued, t.Served = Period{}, 0, 0
+	case t.Queued == 0 || look.ended() > 1.15*expected+1.5*math.Sqrt(expected):
+		t.Backlog, t.Queued = Period{}, c.lookTime()
+	case t.Queued < min(1.5*c.Latency, 2*c.targetDelay()):
+		t.Queued += look.Seconds
+	default:
 		t.Backlog.add(look)
-	} else {
-		t.Backlog = Period{}
 	}
-	t.Queued = queued
 	return c.judgeTrouble(&look, s)
 }
 
 // unusual reports whether a period is reason to look more closely.
 func (c *Control) unusual(p *Period) bool {
 	underWay := c.Offered * c.Latency
-	return p.Failures >= 3 && p.excess(c.FailureRate+failureMargin/4) > 3 ||
-		p.Successes >= 3 && c.queueing(p.latency()) ||
+	return p.Failures >= 3 && p.excess(c.FailureRate+failureMargin/4*min(1, c.timeUnit()/(5*p.Seconds))) > 4 ||
+		p.Successes >= 3 && c.queueing(&p.Traffic) ||
 		c.Latency > 0 && p.Started-p.ended() > 4+4*math.Sqrt(underWay)+max(underWay, c.Offered*0.03)
 }
 
@@ -89,10 +96,10 @@ func (c *Control) severe(look *Period, s Setting) bool {
 		return false
 	}
 	p.add(*look)
-	c.Alert = alertLength
-	wait := 1.0
+	c.alert()
+	wait := c.timeUnit()
 	if s.Fleet != nil {
-		wait = 2 + 4*s.Pace.Seconds()
+		wait = 2*wait + 4*s.Pace.Seconds()
 	}
 	return p.Seconds >= wait && p.failureRate() >= mostlyFailing && p.excess(mostlyFailing-0.1) > 2.5
 }
@@ -100,23 +107,33 @@ func (c *Control) severe(look *Period, s Setting) bool {
 // judgeTrouble decides whether trouble has gone on for long enough to try shedding.
 func (c *Control) judgeTrouble(look *Period, s Setting) Concern {
 	t, b := &c.Trouble, &c.Trouble.Backlog
-	failing := t.failureRate() >= c.FailureRate+failureMargin && t.excess(c.FailureRate) > 3.5
-	if t.Queued || t.excess(c.FailureRate) > 2.5 {
-		c.Alert = alertLength
+	margin := failureMargin
+	if t.RetryIn > 0 { // the usual rate is then only a rough one
+		margin *= 2
 	}
+	failing, unit := c.excessFailures(&t.Period) >= margin && t.excess(c.FailureRate) > 3.5, c.timeUnit()
+	if t.Queued > 0 || t.excess(c.FailureRate) > 2.5 {
+		c.alert()
+	}
+	growing := b.Started-b.ended() > 2.2*math.Sqrt(b.Started)+0.05*b.Started && look.Started > 1.05*look.ended() ||
+		b.Successes > 0 && look.latency()-b.latency() > max(2*c.Latency, c.targetDelay()/4) && b.Started > 1.1*b.ended()
 	switch {
-	case s.Fleet != nil && (t.Seconds < 2 || s.Fleet.Alerted() && !s.Fleet.Confined):
+	case s.Fleet != nil && (t.Seconds < 2*unit || s.Fleet.Alerted() && !s.Fleet.Confined):
 		// The fleet acts first.
-	case b.Seconds >= c.Latency/2 && b.Started-b.ended() > 2.5*math.Sqrt(b.Started+b.ended()) && look.Started > look.ended():
+	case growing && look.Successes > look.Started/12:
 		return Overloaded
-	case t.Seconds < failingTime:
-	case failing && t.Severe.failureRate() >= mostlyFailing && t.Severe.Seconds < 3:
+	case t.Seconds < unit/2 || t.Looks < 3:
+		// It may be a blip.
+	case failing && (c.Outage.Failures >= minDeadRun || t.Severe.failureRate() >= mostlyFailing && t.Severe.Seconds < 3*unit):
 		// It may be about to trip.
-	case failing && t.Timeouts > t.Failures/2 && !c.queueing(t.latency()):
+	case failing && t.Timeouts > t.Failures/2 && !c.slower(&t.Traffic):
 		c.accept(&t.Period) // some calls hang while the rest are prompt, so there is no queue
 	case failing:
-		return Failing
-	case t.Seconds > max(10, 20*c.Latency) && t.counted() > 200 && look.latency() < 1.3*t.latency():
+		// Where calls are few a trial is dear, and must wait until the trouble has lasted.
+		if c.trialCost(&t.Period) < 0.4*unit+t.Seconds/100 {
+			return Failing
+		}
+	case t.Seconds > 10*unit && t.counted() > 200 && look.latency() < 1.3*t.latency():
 		c.accept(&t.Period) // it is a little worse than it was, and steady
 	}
 	return ""

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// lookEvery is how often a pod reads its meters while the controller is in use.
+	// lookEvery is the least time between a pod's readings of its meters.
 	lookEvery = 100 * time.Millisecond
 	// calmStep is the time between the fleet's steps while there is no alert.
 	calmStep = 2 * time.Second
@@ -143,12 +143,12 @@ func (m *Machine) look(now circuit.Instant, meters Meters) {
 	if stepping {
 		m.stepLocal(now)
 	}
-	// A rejection wakes nothing, so a breaker that rejects must keep looking.
-	rejecting := m.gate(now).Color != circuit.Green && m.link.state != closed
+	gate := m.gate(now)
+	rejecting := m.countsRejections(&gate)
 	switch {
 	case c.stale: // that step was a transition
-	case stepping && (c.active || m.local.state.Control.Alerted()):
-		c.lookAt = now.Add(lookEvery)
+	case stepping && (c.active || rejecting || m.local.state.Control.Alerted()):
+		c.lookAt = now.Add(m.local.state.Control.Pace())
 	case c.active || rejecting:
 		// Successes are dated by the look that finds them, so look once in each bucket.
 		c.lookAt = now.Add(min(calmPace, m.config().BucketWidth()))
@@ -158,6 +158,12 @@ func (m *Machine) look(now circuit.Instant, meters Meters) {
 	c.active = false
 }
 
+// countsRejections reports whether the pod must keep looking at its meters, since a
+// rejection wakes nothing.
+func (m *Machine) countsRejections(g *Gate) bool {
+	return g.Color != circuit.Green && m.link.state != closed
+}
+
 // stepLocal steps the pod's own controller. While the pod is sharing, that only
 // acts on trouble that the fleet does not have.
 func (m *Machine) stepLocal(now circuit.Instant) {
@@ -165,9 +171,9 @@ func (m *Machine) stepLocal(now circuit.Instant) {
 	if !m.config().Automatic() && !own.Control.Limiting() {
 		return
 	}
-	setting := circuit.Setting{Config: m.config(), Pace: lookEvery}
+	setting := circuit.Setting{Config: m.config(), Pace: own.Control.Pace()}
 	if m.sharing() {
-		setting.Pace, setting.Fleet = max(lookEvery, m.pace()), m.fleetControl()
+		setting.Pace, setting.Fleet = m.pace(), m.fleetControl()
 	}
 	control := own.Control
 	if control == nil { // the first calls count too
@@ -199,24 +205,27 @@ func (m *Machine) fleetControl() *circuit.Control {
 // large and busy one, to spare Redis.
 func (m *Machine) pace() time.Duration {
 	totals := &m.reporter.totals
-	pace := lookEvery + lookEvery/time.Duration(max(1, totals.Pods))
-	if m.fleetControl().Offered > fleetReports/2 {
+	pace := max(lookEvery+lookEvery/time.Duration(max(1, totals.Pods)), m.mirror.State.Control.Pace())
+	if m.fleetControl().Offered > fleetReports/4 { // with fewer calls, most pods have nothing to report
 		pace = max(pace, time.Duration(totals.Pods)*time.Second/fleetReports)
 	}
 	return pace
 }
 
 func (m *Machine) fleetSetting() circuit.Setting {
-	return circuit.Setting{Config: m.config(), Pace: m.pace()}
+	return circuit.Setting{Config: m.config(), Pace: m.pace(), Pooled: true}
 }
 
 // fleetStep returns the fleet's controller after the reading in a view, if it is in use.
-func (m *Machine) fleetStep(v *View) (next circuit.Control, concern circuit.Concern, ok bool) {
+func (m *Machine) fleetStep(v *View, afterRollCall bool) (next circuit.Control, concern circuit.Concern, ok bool) {
 	shared := &m.mirror.State
 	if !m.config().Automatic() && !shared.Control.Limiting() || shared.Tripped() || m.resource.lock.Active(v.Now.Watch) != nil || !m.mirror.Current(v) {
 		return next, "", false
 	}
-	next, concern = shared.Control.Step(circuit.Reading{Totals: v.Totals.Traffic, At: v.RedisTime(), Series: v.Totals.Series}, m.fleetSetting())
+	setting := m.fleetSetting()
+	// Pods report out of turn for a roll call, and early for trouble that no alert covers yet.
+	setting.Uneven = afterRollCall || !shared.Control.Alerted() && v.RedisTime().Sub(m.fleetControl().Last.At) < calmStep
+	next, concern = shared.Control.Step(circuit.Reading{Totals: v.Totals.Traffic, At: v.RedisTime(), Series: v.Totals.Series}, setting)
 	return next, concern, true
 }
 
@@ -224,7 +233,7 @@ func (m *Machine) fleetStep(v *View) (next circuit.Control, concern circuit.Conc
 // pod gets a reply at that time tries, and the swap lets one of them through. A
 // concern is not written, but returned for a roll call.
 func (m *Machine) stepFleet(v *View) circuit.Concern {
-	next, concern, ok := m.fleetStep(v)
+	next, concern, ok := m.fleetStep(v, false)
 	if !ok || m.link.state != up {
 		return ""
 	}
@@ -247,7 +256,7 @@ func (m *Machine) stepFleet(v *View) circuit.Concern {
 
 // judgeConcern acts on the controller's concern after a roll call, if it still has one.
 func (m *Machine) judgeConcern(fleet *circuit.Fleet, v *View) (cause circuit.Cause, trips bool) {
-	next, concern, _ := m.fleetStep(v)
+	next, concern, _ := m.fleetStep(v, true)
 	if concern == "" {
 		return cause, false
 	}

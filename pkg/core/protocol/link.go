@@ -12,8 +12,8 @@ const (
 	soloAfter = 2 * time.Second
 	// A pod may run scriptBurst scripts for a breaker at once, and then one each
 	// scriptGap. What cannot wait still runs, and the rest waits the longer.
-	scriptGap   = 90 * time.Millisecond
-	scriptBurst = 12
+	scriptGap   = 95 * time.Millisecond
+	scriptBurst = 10
 )
 
 // linkState is how the pod stands with Redis.
@@ -48,6 +48,12 @@ type link struct {
 // scriptAllowedAt returns when the allowance next has a script in it.
 func (l *link) scriptAllowedAt() circuit.Instant {
 	return l.budgetAt.Add(-scriptGap * (scriptBurst - 1))
+}
+
+// rollCallWait returns how long until the allowance has room for a roll call, which
+// may overdraw it a little so that reports cannot crowd it out.
+func (l *link) rollCallWait(now circuit.Instant) time.Duration {
+	return max(0, l.scriptAllowedAt().Sub(now)-2*scriptGap)
 }
 
 // Backoff returns how long to wait after so many failures in a row: 250 ms, doubling

@@ -106,7 +106,7 @@ func (m *Machine) enter(now circuit.Instant, e *Ending) {
 	}
 	m.local.lastCall = now
 	m.reporter.changed(now)
-	if e.bad() {
+	if e.bad() && !m.local.state.Tripped() { // an isolated pod's failed probes are no news
 		m.reporter.wentBadly(e.Outcome == circuit.Failure, !m.resource.lockedGreen)
 	}
 }
@@ -152,10 +152,8 @@ func (m *Machine) moveLocal(next circuit.State, now circuit.Instant) {
 	}
 	m.controller.forget(now)
 	m.announcer.step = step{Transition: next.Last}
-	m.rollCall.suspect = next.Tripped()
-	if next.Last.Kind == circuit.RecoveryFailed {
-		m.reporter.wantEarly(now)
-	} else {
+	if next.Last.Kind != circuit.RecoveryFailed {
+		m.rollCall.suspect = next.Tripped()
 		m.reporter.want(now)
 	}
 }

@@ -118,7 +118,11 @@ func (m *Machine) Tick(now circuit.Moment, meters Meters) {
 // called after every event, unless the event's method says otherwise.
 func (m *Machine) Effects(now circuit.Instant) Effects {
 	m.advance(now)
-	e := Effects{Gate: m.gate(now), Send: m.claimConnection(now), Idle: m.controller.lookAt == circuit.Never}
+	e := Effects{Gate: m.gate(now), Send: m.claimConnection(now)}
+	if m.controller.lookAt == circuit.Never && m.countsRejections(&e.Gate) {
+		m.controller.lookAt = now
+	}
+	e.Idle = m.controller.lookAt == circuit.Never
 	e.Transitions = m.announce(&e.Gate, now)
 	e.WakeAt = min(
 		m.local.nextChange(m.config(), now), m.mirror.State.NextChange(now), m.resource.lock.Ends(now), m.soloAt(),

@@ -341,7 +341,7 @@ func (m *Machine) probesReported(now circuit.Instant, sent *ProbeReport, current
 			m.countResult(now, c)
 		case !c.granted:
 			if c.granted = true; c.phase == spare {
-				c.spareUntil = now.Add(spareFor)
+				m.keepSpare(c, now.Add(spareFor))
 			}
 		}
 	}

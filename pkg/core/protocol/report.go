@@ -11,7 +11,8 @@ const (
 	// there are none. Both are stretched by up to a tenth.
 	calmPace  = time.Second
 	heartbeat = 10 * time.Second
-	// A failure is reported early: earlyBurst at once, then one each earlyGap.
+	// A failure is reported early: earlyBurst at once, then one each earlyGap, or
+	// more rarely in a fleet so large that Redis would get over fleetReports a second.
 	earlyGap   = 250 * time.Millisecond
 	earlyBurst = 4
 	// redoAfter is the wait before a refused report is built again.
@@ -122,7 +123,10 @@ func (m *Machine) reportAt() circuit.Instant {
 	if m.prober.unreported {
 		at = 0
 	}
-	return min(r.dueAt, max(at, m.link.scriptAllowedAt()))
+	if m.link.state == closing && r.notify {
+		return 0
+	}
+	return max(min(at, r.dueAt), m.link.scriptAllowedAt())
 }
 
 // buildReport makes the request a report, or only a read if the pod has no resource
@@ -160,7 +164,7 @@ func (m *Machine) buildReport(request *Request, now circuit.Instant) {
 	request.Report = report
 
 	if r.early {
-		r.earlyAt = max(r.earlyAt, now).Add(earlyGap)
+		r.earlyAt = max(r.earlyAt, now).Add(max(earlyGap, time.Duration(r.totals.Pods)*time.Second/fleetReports))
 	}
 	if r.hasNews() || r.polled { // a report with no calls in it does not end a quiet spell
 		r.pacedAt = now.Add(scale(calmPace, 1+m.chance()/10))

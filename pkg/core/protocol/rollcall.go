@@ -114,7 +114,7 @@ func (m *Machine) considerRollCall(now circuit.Instant, hasCalls bool, concern c
 	case r.suspect:
 		m.requestRollCall(now)
 	case totals.RollCallOpen: // the pod that started it follows it up
-	case concern != "" && totals.RollCallWait == 0:
+	case concern != "" && totals.RollCallWait+m.link.rollCallWait(now) == 0:
 		r.phase = starting
 	case !involved || !totals.Unjudged:
 	case met || totals.Isolated > 0 && totals.Isolated >= totals.Calling:
@@ -127,10 +127,10 @@ func (m *Machine) considerRollCall(now circuit.Instant, hasCalls bool, concern c
 // requestRollCall starts one, or looks again when that will be allowed.
 func (m *Machine) requestRollCall(now circuit.Instant) {
 	r, totals := &m.rollCall, &m.reporter.totals
-	switch {
+	switch wait := max(totals.RollCallWait, m.link.rollCallWait(now)); {
 	case r.phase != idle || !m.sharing():
-	case totals.RollCallOpen || totals.RollCallWait > 0:
-		m.postponeRollCall(now, totals.RollCallWait)
+	case totals.RollCallOpen || wait > 0:
+		m.postponeRollCall(now, wait)
 	default:
 		r.phase = starting
 	}

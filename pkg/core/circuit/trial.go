@@ -1,0 +1,62 @@
+package circuit
+
+import "math"
+
+// maxTrialWait is the longest between trials of shedding that did not help.
+const maxTrialWait = 3600.0
+
+// Trial is a cut of the limit that has yet to show that it helps. If failures do not
+// fall with the load, the cut is undone and they are accepted as usual, since
+// rejecting calls would only add to them. The fields are of the time before the cut.
+type Trial struct {
+	Rate        float64 `json:"rate,omitempty"`
+	Calls       float64 `json:"calls,omitempty"`
+	FailureRate float64 `json:"failureRate,omitempty"`
+	// TimedOut is whether most of the failures were timeouts.
+	TimedOut bool `json:"timedOut,omitempty"`
+}
+
+func (c *Control) startTrial(look *Period, rate, settle float64) {
+	c.Limit.Trial = Trial{c.Limit.Rate, look.counted(), look.failureRate(), look.Timeouts > look.Failures/2}
+	c.setRate(rate, settle)
+}
+
+// trialCost estimates the seconds' worth of calls that a trial rejects in vain, if
+// a period's failures turn out not to depend on the load.
+func (c *Control) trialCost(p *Period) float64 {
+	cut := c.excessFailures(p)
+	calls := max(lookCalls, 8*p.failureRate()*(1-p.failureRate())/(cut*cut))
+	return cut * (c.Latency + 0.2 + max(c.lookTime(), calls/max(c.Offered*(1-cut), 0.01)))
+}
+
+// judgeTrial ends the trial, or lets the look go on if its outcome cannot be told yet.
+func (c *Control) judgeTrial(look *Period, s Setting) {
+	l, before := &c.Limit, c.Limit.Trial
+	// If the dependency serves a fixed rate, fewer calls mean this many fewer failures.
+	hoped := max(c.FailureRate, 1-(1-before.FailureRate)*before.Rate/l.Rate)
+	// The look before the cut was picked for being bad, so it is taken as a little better.
+	was := before.FailureRate - math.Sqrt(before.FailureRate*(1-before.FailureRate)/before.Calls)
+	helped := look.excess(was) < -2.2 && look.failureRate() < (before.FailureRate+hoped)/2
+	switch {
+	case helped:
+		l.Trial, l.Peak, l.PeakLatency, c.Trouble.Trials = Trial{}, 0, 0, 0
+		if !before.TimedOut {
+			l.Level, l.Peak = c.served(look), c.served(look)
+		}
+		c.setRate(l.Rate, 0)
+	case look.excess(hoped+0.03) < 2 && look.counted() < 150 && look.Seconds < 3*c.timeUnit():
+	case before.TimedOut && look.failureRate() > 0.5 && l.Rate > 0.1*c.Offered:
+		c.setRate(l.Rate/2, c.Deadline) // the queue has not drained yet
+	default:
+		// The next trial comes after a hundred times the cost of this one, and then ever more rarely.
+		cost := (1 - l.Rate/before.Rate) * (look.Seconds + c.Latency + 2*s.Pace.Seconds())
+		c.Trouble.RetryIn = min(maxTrialWait, max(20*c.timeUnit(), 100*cost)*math.Exp2(c.Trouble.Trials))
+		c.Trouble.Trials++
+		c.FailureRate = look.failureRate()
+		if excess := look.excess(before.FailureRate); excess > -2.5 && excess < 0 { // else part of them did depend on the load
+			c.FailureRate = (look.Failures + before.Calls*before.FailureRate) / (look.counted() + before.Calls)
+		}
+		c.Latency = max(c.Latency, look.latency())
+		c.resumeRamp(max(before.Rate, l.Peak), s)
+	}
+}
