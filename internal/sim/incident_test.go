@@ -1,0 +1,97 @@
+package sim_test
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/signalbox-dev/signalbox/internal/sim"
+)
+
+var (
+	draws   = flag.Int("draws", 100, "how many incidents TestRandomIncidents draws")
+	first   = flag.Int("first", 0, "the seed of the first of them")
+	maxRate = flag.Float64("max-rate", 1000, "the most calls a second that they have")
+	only    = flag.String("incident", "", "the one incident of the arena to run, with a trace")
+)
+
+type result struct {
+	sim.Incident
+	sim.Score
+	seed int
+	// scripts is the most that the fleet ran in a second, for each pod.
+	scripts float64
+}
+
+func play(in sim.Incident, seed int, trace func(string)) result {
+	w := in.NewWorld(uint64(seed))
+	w.Trace = trace
+	r := result{Incident: in, seed: seed}
+	for second := 10.0; second < 54; second += 11 {
+		var before int
+		w.At(in.At(second), func() { before = w.Scripts })
+		w.At(in.At(second+11), func() { r.scripts = max(r.scripts, float64(w.Scripts-before)/in.At(11).Seconds()/float64(in.Pods)) })
+	}
+	r.Score = in.Play(w.Clock, uint64(seed), w.Admit).Score(in.Ideal(uint64(seed)))
+	return r
+}
+
+func TestTheArena(t *testing.T) {
+	bars := map[string]sim.Score{
+		"outage": {Served: 93, Wasted: 1.5}, "hang": {Served: 92, Wasted: 4}, "overload": {Served: 92, Wasted: 4},
+		"cold": {Served: 92, Wasted: 3}, "quota": {Served: 95, Wasted: 6},
+	}
+	incidents := sim.Arena()
+	inParallel(len(incidents), func(i int) {
+		in := incidents[i]
+		var trace func(string)
+		if *only == in.Name {
+			trace = printLine
+		} else if *only != "" {
+			return
+		}
+		r, bar := play(in, max(0, *seed), trace), cmp.Or(bars[in.Name], sim.Score{Served: 98, Wasted: 100})
+		t.Logf("%-9s served %5.1f, wasted %4.1f; %.1f scripts a second for each pod", in.Name, r.Served, r.Wasted, r.scripts)
+		if r.Served < bar.Served || r.Wasted > bar.Wasted {
+			t.Errorf("%s misses its bar of %+v", in.Name, bar)
+		}
+	})
+}
+
+func TestRandomIncidents(t *testing.T) {
+	if *seed >= 0 {
+		r := play(sim.Draw(uint64(*seed), *maxRate), *seed, printLine)
+		t.Logf("%v: %+v", &r.Incident, r.Score)
+		return
+	}
+	results := make([]result, *draws)
+	inParallel(*draws, func(i int) { results[i] = play(sim.Draw(uint64(*first+i), *maxRate), *first+i, nil) })
+	slices.SortFunc(results, func(a, b result) int { return cmp.Compare(a.Served, b.Served) })
+	for _, bar := range []struct {
+		helpable       bool
+		served, atMost float64
+	}{{false, 96, 0.01}, {true, 85, 0.1}} {
+		group := slices.DeleteFunc(slices.Clone(results), func(r result) bool { return r.Helpable() != bar.helpable })
+		var lost, wasted, under float64
+		var worst strings.Builder
+		for i, r := range group {
+			if lost, wasted = lost+100-r.Served, wasted+r.Wasted; r.Served < bar.served {
+				under++
+			}
+			if i < 14 {
+				fmt.Fprintf(&worst, "\nseed %d served %.1f, wasted %.1f; %v", r.seed, r.Served, r.Wasted, &r.Incident)
+			}
+			if r.scripts > 12 || r.scripts*float64(r.Pods) > 3000 {
+				t.Errorf("seed %d ran %.1f scripts a second for each pod; %v", r.seed, r.scripts, &r.Incident)
+			}
+		}
+		n := float64(len(group))
+		t.Logf("rejecting can help: %v. Of %.0f, %.0f serve under %v%%. Mean lost %.2f, wasted %.2f. The worst:%s", bar.helpable, n, under, bar.served, lost/n, wasted/n, &worst)
+		if under > bar.atMost*n {
+			t.Errorf("more than %v%% miss the bar", 100*bar.atMost)
+		}
+	}
+}
