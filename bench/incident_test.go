@@ -3,11 +3,19 @@ package bench
 import (
 	"context"
 	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"sync"
 	"testing"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/signalbox-dev/signalbox/api/v1alpha1"
@@ -39,7 +47,8 @@ func BenchmarkOperatorIncident(b *testing.B) {
 			locked := resource("locked", 0)
 			lab.Must(b, s.Client.Create(b.Context(), locked))
 			defer s.watch()()
-			operator := s.startOperator()
+			kubeconfig, writes := s.recordWrites()
+			s.startOperator("--kubeconfig", kubeconfig)
 			lab.Within(b, 20*lab.Patience, func() error { return lab.Equal("resources that are Ready", s.ready.Load(), int64(c.dead)) })
 			s.Await(b, locked.Namespace, locked.Name, kubelab.HasColor(v1alpha1.ColorGreen))
 			bystander := open(b, newClient(b, s.redis.URL(), "node-b"), client.ObjectKeyFromObject(locked).String())
@@ -61,21 +70,61 @@ func BenchmarkOperatorIncident(b *testing.B) {
 			b.ReportMetric(time.Since(began).Seconds(), "all-Red-s")
 
 			// A lock is a person's write, so the two are measured apart.
-			var busiest float64
-			for at, writes, end := time.Now(), operator.Writes(b), time.Now().Add(30*time.Second); at.Before(end); {
-				time.Sleep(time.Second)
-				now := operator.Writes(b)
-				busiest = max(busiest, float64(now-writes)/time.Since(at).Seconds())
-				at, writes = time.Now(), now
-			}
+			allRed := time.Now()
+			time.Sleep(30 * time.Second)
+			busiest := writes.busiestSecond(allRed)
 			for range 10 {
 				lockAndUnlock()
 			}
-			atMost(b, "writes/s", busiest, 20)
+			atMost(b, "writes/s", float64(busiest), 20)
 			atMost(b, "slowest-lock-ms", millis(quantile(locks, 1)), 1000)
 			b.ReportMetric(0, "ns/op")
 		})
 	}
+}
+
+// writeTimes is when each of the operator's writes set out for the API server.
+type writeTimes struct {
+	mu    sync.Mutex
+	times []time.Time
+}
+
+// recordWrites returns a kubeconfig that leads through a proxy, which notes each
+// write. A scrape of thousands of breakers takes too long to count one second by.
+func (s *site) recordWrites() (kubeconfig string, writes *writeTimes) {
+	config, err := clientcmd.BuildConfigFromFlags("", s.KubeconfigOf(s.b, "signalbox-system", "signalbox"))
+	lab.Must(s.b, err)
+	target, err := url.Parse(config.Host)
+	lab.Must(s.b, err)
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.ErrorLog = log.New(io.Discard, "", 0)
+	proxy.Transport, err = rest.TransportFor(config)
+	lab.Must(s.b, err)
+	writes = new(writeTimes)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet {
+			writes.mu.Lock()
+			writes.times = append(writes.times, time.Now())
+			writes.mu.Unlock()
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	s.b.Cleanup(server.Close)
+	return s.KubeconfigAt(s.b, server.URL, "signalbox-system", "signalbox"), writes
+}
+
+// busiestSecond returns the most writes in any one second after a time.
+func (w *writeTimes) busiestSecond(after time.Time) (most int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	first := 0
+	for last, at := range w.times {
+		for first <= last && (w.times[first].Before(after) || at.Sub(w.times[first]) >= time.Second) {
+			first++
+		}
+		most = max(most, last-first+1)
+	}
+	return most
 }
 
 // failCalls keeps making failing calls through n breakers.

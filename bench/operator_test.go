@@ -86,8 +86,8 @@ func newSite(b *testing.B, size int) *site {
 }
 
 // startOperator runs it as the default install does, with a Secret and a user for each namespace.
-func (s *site) startOperator() *kubelab.Operator {
-	return s.StartOperator(s.b, s.redis.URL(), "--manage-users", "--leader-elect")
+func (s *site) startOperator(args ...string) *kubelab.Operator {
+	return s.StartOperator(s.b, s.redis.URL(), append(args, "--manage-users", "--leader-elect")...)
 }
 
 func resource(stem string, i int) *v1alpha1.CircuitBreaker {
