@@ -15,7 +15,7 @@ VERSION_TOOLS := redis-server-7 valkey-server helm-3
 CLUSTER_TOOLS := kube-controller-manager kube-scheduler kubelet kube-proxy node-root
 LINT_TOOLS := golangci-lint
 
-.PHONY: help demo demo-stay test test-quick test-versions test-cluster servers chaos soak fuzz bench lint build linux-operator image push plugin dist generate verify tools
+.PHONY: help demo demo-stay test test-quick simulate test-versions test-cluster servers chaos soak fuzz bench lint build linux-operator image push plugin dist generate verify tools
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | awk -F ':.*## ' '{printf "%-12s %s\n", $$1, $$2}'
@@ -39,6 +39,9 @@ test: ## Run the tests, with the race detector
 test-quick: ## Run the tests that need no server
 	go -C pkg test ./...
 	go test ./api/... ./controllers/... ./internal/... ./test/docs ./test/imports
+
+simulate: ## Run the simulator at length: 10,000 seeds, 1,000 incidents and a whole day
+	go test -v -timeout 1h ./internal/sim -seeds 10000 -first 10000 -draws 1000 -max-rate 100000 -days 1 -day-length 24h
 
 test-versions: ## Run the tests that can tell on Redis 7, Valkey and Helm 3
 	@hack/tool.sh $(SERVERS) $(VERSION_TOOLS)

@@ -15,7 +15,9 @@ import (
 // BenchmarkRedisMemory weighs a breaker that has tripped once, after 10^3 and 10^8 calls.
 func BenchmarkRedisMemory(b *testing.B) {
 	eachSize(b, func(b *testing.B, pods int) {
-		f := newFleet(b, pods, breaker.Config{Window: time.Hour, Recovery: breaker.Recovery{CoolOff: coolOff}})
+		config := lab.FiveInARow(coolOff)
+		config.Window = time.Hour
+		f := newFleet(b, pods, config)
 		for _, pod := range f.pods {
 			_ = pod.Do(context.Background(), func(context.Context) error { return lab.ErrDown })
 		}

@@ -41,11 +41,13 @@ var callFaults = []fault{
 		s.badWorkload = s.anyPod().Workload
 		return func() { s.badWorkload = "" }
 	}},
-	{"a bad pod on nearly every node, and then an outage", func(s *scenario) func() {
-		for node := range min(s.nodes-1, 10) {
+	{"a bad pod on every node but a quiet one, and then an outage", func(s *scenario) func() {
+		quiet := s.addPod("quiet", "app-0", 0.01)
+		s.After(2*time.Second, func() { s.call(quiet) })
+		for node := range min(s.nodes, 10) {
 			s.After(time.Duration(node)*time.Second/4, func() { s.badPods[s.addPod(fmt.Sprint("node-", node), "canary", 20)] = true })
 		}
-		s.After(5*time.Second, func() { s.outage = s.Now() < faultsUntil })
+		s.After(7*time.Second, func() { s.outage = s.Now() < faultsUntil })
 		return nil
 	}},
 	{"a rollout", func(s *scenario) func() { return s.rollOut(false) }},

@@ -29,8 +29,9 @@ type Pod struct {
 	world   *World
 	machine *protocol.Machine
 	alive   bool
-	// opened is whether the breaker has been fetched, or waited for long enough.
-	opened bool
+	// opened is whether calls may use the breaker: it has been fetched, or waited for
+	// long enough, and the pod is not closing.
+	opened, closing bool
 	// offset is the stopwatch's reading at time zero.
 	offset      circuit.Instant
 	pausedUntil time.Duration
@@ -70,7 +71,7 @@ func (w *World) AddPod(node, workload string, distance time.Duration) *Pod {
 }
 
 func (p *Pod) open() {
-	p.opened = true
+	p.opened = !p.closing
 	p.machine.Open()
 }
 
@@ -101,7 +102,7 @@ func (p *Pod) Pause(d time.Duration) { p.pausedUntil = max(p.pausedUntil, p.worl
 // Close ends the process in good order.
 func (p *Pod) Close() {
 	p.do(func() {
-		p.opened = false
+		p.opened, p.closing = false, true
 		p.handle(p.machine.Close)
 		p.at(p.world.Now()+min(time.Second, 8*p.Distance), p.Kill)
 	})

@@ -178,7 +178,10 @@ func (s *script) follow(epoch uint64) {
 func (s *script) answer() *Answer {
 	a := &Answer{reply: s.reply}
 	v := &a.reply.View
-	v.Now.Wall, v.Stored.Token, v.Totals = wallTime(s.now), s.visible.token, s.t.view(s.now, len(s.pods))
+	v.Now.Wall, v.Stored.Token, v.Totals = wallTime(s.now), s.visible.token, s.t.view(s.now)
+	if s.request.Client != "" {
+		v.Totals.Pods = int64(len(s.pods))
+	}
 	if a.reply.DroppedSuccess = s.t.dropped; s.visible.token != "" && s.visible.token != s.request.Token {
 		a.state = &s.visible
 	}

@@ -118,9 +118,9 @@ func (t *totals) read(s snapshot) protocol.Snapshot {
 	return out
 }
 
-func (t *totals) view(now circuit.Instant, pods int) protocol.Totals {
+func (t *totals) view(now circuit.Instant) protocol.Totals {
 	v := protocol.Totals{
-		Counts: t.sums.Counts, Calling: t.sums.calling, Isolated: t.sums.isolated, Pods: int64(pods),
+		Counts: t.sums.Counts, Calling: t.sums.calling, Isolated: t.sums.isolated,
 		ManyNodes:   t.mixed && t.round-t.mixedRound <= silentRounds,
 		LastSuccess: t.success, LastFailure: t.failure, NewFailures: append([]circuit.Run(nil), t.failures...), Unjudged: t.bad > t.judged,
 		Traffic: t.traffic, Series: t.series, RollCallOpen: t.rollOpen, RollCallWait: min(t.rollWait(now), time.Second),

@@ -50,8 +50,10 @@ type history struct {
 	calls []time.Duration
 	// streak is its failures since anyone's last success, and ownStreak since its own.
 	streak, ownStreak int
-	generation        uint64
-	unreliable        bool
+	// isolated is whether it had tripped by itself when that success came.
+	isolated   bool
+	generation uint64
+	unreliable bool
 	// scripts is the pod's count of them, each second.
 	scripts []int
 }
@@ -123,7 +125,7 @@ func (c *watcher) succeeded(p *Pod) {
 	if c.streak > 0 && !c.of(p).unreliable {
 		c.streak = 0
 		for _, failed := range c.failed {
-			c.of(failed).streak = 0
+			c.of(failed).streak, c.of(failed).isolated = 0, failed.gate.Share == 0
 		}
 	}
 }
@@ -255,7 +257,7 @@ func (c *watcher) reasonToTrip() (guarantee int, why string) {
 		return 14, "every pod has tripped by itself"
 	}
 	// The streak must be enough without any one node, which may be a bad one.
-	failing := slices.DeleteFunc(live, func(p *Pod) bool { return tripped(p) || c.of(p).streak == 0 })
+	failing := slices.DeleteFunc(live, func(p *Pod) bool { return c.of(p).isolated || c.of(p).streak == 0 })
 	total, byNode, worst := 0, map[string]int{}, 0
 	for _, p := range failing {
 		total, byNode[p.Node] = total+c.of(p).streak, byNode[p.Node]+c.of(p).streak

@@ -155,6 +155,9 @@ func (c *Control) adjustLimit(p *Period, s Setting) Concern {
 	if look.Failures == 0 && (l.Reason == RampingUp || look.Seconds > c.timeUnit()/2) {
 		needed = 4
 	}
+	if look.Seconds > 3*c.timeUnit() { // a low limit must not starve itself of evidence
+		needed = min(needed, look.Started)
+	}
 	if l.Reason == RampingUp && !c.slower(&look.Traffic) {
 		length /= 3
 	}

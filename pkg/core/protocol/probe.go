@@ -242,6 +242,8 @@ func (m *Machine) RunProbe(now circuit.Instant, probe *Probe, wanted bool) bool 
 func (m *Machine) EndProbe(now circuit.Instant, probe Probe, e Ending, meters Meters) {
 	m.noteFailure(now, &e)
 	m.readMeters(now, meters)
+	m.local.lastCall = now
+	m.reporter.changed(now)
 	result := circuit.ProbeResult{
 		Outcome: e.Outcome, Author: m.settings.Client, Node: m.settings.Node, LastFailure: e.Class, RetryAfter: e.RetryAfter,
 		Latency: now.Sub(probe.startedAt), Offered: m.controller.rejectionRate(now),

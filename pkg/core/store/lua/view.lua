@@ -74,7 +74,8 @@ local function body(key) return string.sub(redis.call('HGET', key, 'body') or ''
 
 -- Adds the view to a reply. Documents that the reader already has are left out.
 local function reply(fields)
-  fields.now, fields.totals, fields.pods = now, packed or cmsgpack.pack(totals), redis.call('HLEN', CLIENTS)
+  fields.now, fields.totals = now, packed or cmsgpack.pack(totals)
+  if request.client ~= '' then fields.pods = redis.call('HLEN', CLIENTS) end -- a pod paces itself by it
   fields.rollWait, fields.token, fields.stateAt = roll_wait(), token, state_at
   if token ~= '' and token ~= request.token then fields.state = body(STATE) end
   if uid then
