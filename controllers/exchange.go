@@ -29,7 +29,7 @@ func (o *operator) exchange(ctx context.Context, cb *v1alpha1.CircuitBreaker, m 
 	// The query names no token, so the state's body is read and checked each time. It
 	// frees dead probes' leases, or a pod that starts later would wait them out again.
 	request := func(op protocol.Op) *protocol.Request {
-		now := o.watch.Now()
+		now := o.clock.Now()
 		return &protocol.Request{Op: op, Epoch: m.mirror.State.Last.Epoch, Query: protocol.Query{
 			UID: wanted.UID, Span: seen.spec.Span(), Expired: m.mirror.State.Probes.Expired(now),
 		}}
@@ -47,7 +47,7 @@ func (o *operator) exchange(ctx context.Context, cb *v1alpha1.CircuitBreaker, m 
 		return err
 	}
 	m.recall(cb, seen.spec, fleet.Now)
-	m.hold = m.hold.Update(seen.spec.Lock, fleet.Now)
+	m.lock = m.lock.Update(seen.spec.Lock, fleet.Now)
 
 	if !store.Holds(fleet.Config, wanted) {
 		switch {
@@ -77,7 +77,7 @@ func (o *operator) exchange(ctx context.Context, cb *v1alpha1.CircuitBreaker, m 
 	// Resets and repairs are the only changes of state that are the operator's to make.
 	for swaps := 0; ; swaps++ {
 		swap := request(protocol.OpSwap)
-		if swap.Swap = nextChange(cb, &m.mirror, circuit.Moment{Watch: o.watch.Now(), Wall: fleet.Now.Wall}); swap.Swap == nil {
+		if swap.Swap = nextChange(cb, &m.mirror, circuit.Moment{Mono: o.clock.Now(), Wall: fleet.Now.Wall}); swap.Swap == nil {
 			break
 		}
 		if swaps == maxSwaps {
@@ -91,10 +91,10 @@ func (o *operator) exchange(ctx context.Context, cb *v1alpha1.CircuitBreaker, m 
 		m.mirror.ApplyReply(reply.Stored, swap.Token)
 	}
 
-	now := o.watch.Now()
-	seen.now = circuit.Moment{Watch: now, Wall: fleet.Now.WallAt(now)}
-	seen.state, seen.lock, seen.pool = &m.mirror.State, m.hold.Active(now), fleet.Totals.Counts
-	seen.color = m.hold.Over(seen.state.Color(now), now)
+	now := o.clock.Now()
+	seen.now = circuit.Moment{Mono: now, Wall: fleet.Now.WallAt(now)}
+	seen.state, seen.lock, seen.counts = &m.mirror.State, m.lock.Active(now), fleet.Totals.Counts
+	seen.color = m.lock.Over(seen.state.Color(now), now)
 	seen.nodes = survey(&fleet, seen.state)
 	if m.shedding = m.shedding.update(seen.state, now); len(seen.state.Probes.Leases) > 0 {
 		m.probedAt = now

@@ -21,7 +21,7 @@ type memory struct {
 	uid      types.UID
 	recalled bool
 	mirror   protocol.Mirror
-	hold     circuit.Hold
+	lock     circuit.TimedLock
 	// written is the last generation written to Redis.
 	written      int64
 	failingSince circuit.Instant
@@ -99,7 +99,7 @@ func (m *memory) recall(cb *v1alpha1.CircuitBreaker, spec *circuit.Spec, now cir
 	if retry := timeOf(status.RecoveryScheduledAfter); !retry.IsZero() {
 		left := min(retry.Sub(now.Wall), spec.Recovery.LongestCoolOff())
 		state.Last.CoolOff = max(left, spec.Recovery.CoolOff, circuit.MinWait)
-		state.Last.Time, state.WaitEnds = retry.Add(-state.Last.CoolOff), now.Watch.Add(max(0, left))
+		state.Last.Time, state.WaitEnds = retry.Add(-state.Last.CoolOff), now.Mono.Add(max(0, left))
 	}
 	m.mirror = protocol.Mirror{State: state}
 }

@@ -47,7 +47,7 @@ var (
 // resource, so that they go when it does. A standby has none.
 type collector struct {
 	session *session
-	watch   *stopwatch.Watch
+	clock   *stopwatch.Clock
 
 	mu       sync.Mutex
 	breakers map[types.NamespacedName]*reading
@@ -68,15 +68,15 @@ type nodeClock struct {
 	seenAt circuit.Instant
 }
 
-func newCollector(s *session, watch *stopwatch.Watch) *collector {
-	return &collector{session: s, watch: watch, breakers: make(map[types.NamespacedName]*reading), clocks: make(map[string]nodeClock)}
+func newCollector(s *session, clock *stopwatch.Clock) *collector {
+	return &collector{session: s, clock: clock, breakers: make(map[types.NamespacedName]*reading), clocks: make(map[string]nodeClock)}
 }
 
 func (c *collector) update(cb *v1alpha1.CircuitBreaker, seen *observation) {
 	status := cb.Status
 	status.Conditions = nil
 	r := &reading{
-		status: *status.DeepCopy(), calls: seen.pool, admitted: seen.nodes.admitted, rejected: seen.nodes.rejected,
+		status: *status.DeepCopy(), calls: seen.counts, admitted: seen.nodes.admitted, rejected: seen.nodes.rejected,
 		ready:    meta.IsStatusConditionTrue(cb.Status.Conditions, v1alpha1.ConditionReady),
 		shedding: meta.IsStatusConditionTrue(cb.Status.Conditions, v1alpha1.ConditionShedding),
 	}
@@ -90,7 +90,7 @@ func (c *collector) update(cb *v1alpha1.CircuitBreaker, seen *observation) {
 		if _, known := c.clocks[node]; !known {
 			c.forgetOldNodes()
 		}
-		c.clocks[node] = nodeClock{clock.Offset, seen.now.Watch}
+		c.clocks[node] = nodeClock{clock.Offset, seen.now.Mono}
 	}
 }
 
@@ -101,7 +101,7 @@ func (c *collector) forget(key types.NamespacedName) {
 }
 
 func (c *collector) forgetOldNodes() {
-	now := c.watch.Now()
+	now := c.clock.Now()
 	for node, clock := range c.clocks {
 		if now.Sub(clock.seenAt) > nodeMemory {
 			delete(c.clocks, node)

@@ -45,7 +45,7 @@ func survey(fleet *protocol.Reply, state *circuit.State) nodes {
 			// The age in the snapshot needs no clock; the time since then is Redis's.
 			age := r.AsOf.Sub(r.IsolatedAt) + fleet.RedisTime().Sub(r.AsOf).Abs()
 			if wait := circuit.IsolationDelay - age; wait > 0 {
-				n.recheckAt = min(n.recheckAt, fleet.Now.Watch.Add(wait))
+				n.recheckAt = min(n.recheckAt, fleet.Now.Mono.Add(wait))
 			} else {
 				n.isolated = append(n.isolated, node)
 			}

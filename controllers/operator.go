@@ -56,8 +56,8 @@ const (
 // Options configures the operator.
 type Options struct {
 	Store *store.Store
-	// Watch is the Store's stopwatch.
-	Watch *stopwatch.Watch
+	// Clock is the Store's stopwatch.
+	Clock *stopwatch.Clock
 	// TakeOverFrom is another cluster's identity, whose stamp on the key prefix
 	// this operator may replace.
 	TakeOverFrom string
@@ -71,7 +71,7 @@ type Options struct {
 type operator struct {
 	client   client.Client
 	store    *store.Store
-	watch    *stopwatch.Watch
+	clock    *stopwatch.Clock
 	session  *session
 	metrics  *collector
 	writer   *writer
@@ -98,7 +98,7 @@ type operator struct {
 func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) error {
 	o := &operator{
 		client:    mgr.GetClient(),
-		watch:     opts.Watch,
+		clock:     opts.Clock,
 		store:     opts.Store,
 		started:   make(chan struct{}),
 		resync:    make(chan struct{}, 1),
@@ -110,9 +110,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) error {
 	if err := mgr.GetAPIReader().Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &system); err != nil {
 		return fmt.Errorf("reading the cluster's identity: %w", err)
 	}
-	o.session = newSession(o.store, o.watch, string(system.UID), opts.TakeOverFrom, o.requestResync)
+	o.session = newSession(o.store, o.clock, string(system.UID), opts.TakeOverFrom, o.requestResync)
 	o.writer, o.listener = newWriter(ctx, o.client, o.store.Announced), o.store.ListenAsOperator(o.hear)
-	o.metrics = newCollector(o.session, o.watch)
+	o.metrics = newCollector(o.session, o.clock)
 	o.refreshPassword = func(ctx context.Context) {
 		if opts.Password != nil {
 			opts.Password.refresh(ctx, mgr.GetAPIReader(), o.client)
@@ -199,7 +199,7 @@ func (o *operator) hear(m store.Message) {
 	case m.Kind == store.Stale:
 		o.enqueue(key, routine, clientsDebounce)
 	case troubled:
-		o.enqueue(key, detail, nextRead.Sub(o.watch.Now()))
+		o.enqueue(key, detail, nextRead.Sub(o.clock.Now()))
 	case m.Kind == store.StateChanged:
 		o.enqueue(key, alarm, 0)
 	default:
@@ -215,7 +215,7 @@ func (o *operator) paceReads(key types.NamespacedName, troubled bool) circuit.In
 		delete(o.nextReads, key)
 		return 0
 	}
-	o.nextReads[key] = o.watch.Now().Add(max(minReadGap, time.Duration(len(o.nextReads))*time.Second/troubledReadsPerSecond))
+	o.nextReads[key] = o.clock.Now().Add(max(minReadGap, time.Duration(len(o.nextReads))*time.Second/troubledReadsPerSecond))
 	return o.nextReads[key]
 }
 

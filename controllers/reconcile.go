@@ -83,7 +83,7 @@ func (o *operator) observe(ctx context.Context, cb *v1alpha1.CircuitBreaker, m *
 		err = o.exchange(ctx, cb, m, term, seen)
 	}
 	seen.written = m.written == cb.Generation
-	now := o.watch.Now()
+	now := o.clock.Now()
 	switch {
 	case ctx.Err() != nil:
 		return nil
@@ -116,17 +116,17 @@ func (o *operator) nextLook(m *memory, seen *observation, nextRead circuit.Insta
 		poll = busyPoll
 	}
 	poll = wait.Jitter(poll, 0.1)
-	at := seen.now.Watch
+	at := seen.now.Mono
 	_, recolorAt := seen.shownColor()
 	if !seen.state.Tripped() {
 		recolorAt = min(recolorAt, seen.state.NextChange(at)) // a timed ramp's next step
 	}
 	deadline, priority := max(nextRead, min(seen.state.Probes.NextExpiry(at), recolorAt, seen.nodes.recheckAt)), detail
-	if lockEnd := m.hold.Ends(at); lockEnd <= deadline {
+	if lockEnd := m.lock.Ends(at); lockEnd <= deadline {
 		deadline, priority = lockEnd, asked
 	}
 	if deadline < at.Add(poll) {
-		return ctrl.Result{RequeueAfter: max(time.Millisecond, deadline.Sub(o.watch.Now())), Priority: &priority}
+		return ctrl.Result{RequeueAfter: max(time.Millisecond, deadline.Sub(o.clock.Now())), Priority: &priority}
 	}
 	return ctrl.Result{RequeueAfter: poll, Priority: new(routine)}
 }
@@ -176,7 +176,7 @@ type observation struct {
 	state    *circuit.State
 	lock     *circuit.Lock
 	color    circuit.Color
-	pool     circuit.Counts
+	counts   circuit.Counts
 	nodes    nodes
 	shedding shedding
 	// probedAt is when a probe was last seen running.
@@ -185,5 +185,5 @@ type observation struct {
 
 // troubled reports whether the state beneath any lock is one that changes often.
 func (seen *observation) troubled() bool {
-	return seen.state.Share(seen.now.Watch) < 1 || seen.shedding.reason != ""
+	return seen.state.Share(seen.now.Mono) < 1 || seen.shedding.reason != ""
 }

@@ -47,7 +47,7 @@ func redisProblem(err error) *problem {
 // a second settles that for every resource.
 type session struct {
 	store             *store.Store
-	watch             *stopwatch.Watch
+	clock             *stopwatch.Clock
 	cluster, replaces string
 	// changed is called when every resource needs another look.
 	changed func()
@@ -64,8 +64,8 @@ type session struct {
 	fencedAt circuit.Instant
 }
 
-func newSession(s *store.Store, watch *stopwatch.Watch, cluster, replaces string, changed func()) *session {
-	return &session{store: s, watch: watch, cluster: cluster, replaces: replaces, changed: changed, decided: make(chan struct{})}
+func newSession(s *store.Store, clock *stopwatch.Clock, cluster, replaces string, changed func()) *session {
+	return &session{store: s, clock: clock, cluster: cluster, replaces: replaces, changed: changed, decided: make(chan struct{})}
 }
 
 // standing returns the term to write with, or why not to.
@@ -92,7 +92,7 @@ func (s *session) fenced(term int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.fencedAt == 0 && term == s.term {
-		s.fencedAt = s.watch.Now()
+		s.fencedAt = s.clock.Now()
 		ctrl.Log.Info("another operator has written to Redis with a later term; holding back")
 	}
 }
@@ -113,7 +113,7 @@ func (s *session) run(ctx context.Context) {
 
 // claim renews the stamp, and reports whether it came to a conclusion.
 func (s *session) claim(ctx context.Context) bool {
-	now := s.watch.Now()
+	now := s.clock.Now()
 	bid := store.Claim{Cluster: s.cluster, Replaces: s.replaces, Create: now >= s.deferUntil}
 	s.mu.Lock()
 	if s.fencedAt == 0 || now.Sub(s.fencedAt) < outliveDeposed {

@@ -64,7 +64,7 @@ func (seen *observation) share() float64 {
 	if seen.lock != nil {
 		return one(seen.lock.Color == circuit.Green)
 	}
-	return seen.state.Share(seen.now.Watch)
+	return seen.state.Share(seen.now.Mono)
 }
 
 // admission says how many calls are let through, and why not all.

@@ -114,7 +114,7 @@ var validReason = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*$`)
 func (w *statusWriter) state(cb *v1alpha1.CircuitBreaker, seen *observation) {
 	state := seen.state
 	var m circuit.Metadata
-	state.Describe(&m, seen.now.Watch)
+	state.Describe(&m, seen.now.Mono)
 
 	shown, _ := seen.shownColor()
 	color := v1alpha1.Color(shown.String())
@@ -163,7 +163,7 @@ func (seen *observation) shownColor() (circuit.Color, circuit.Instant) {
 	}
 	switch {
 	case seen.lock != nil:
-	case seen.state.Tripped() && seen.now.Watch < yellowAt:
+	case seen.state.Tripped() && seen.now.Mono < yellowAt:
 		return circuit.Red, yellowAt
 	case seen.shedding.reason != "":
 		return circuit.Yellow, seen.shedding.ends

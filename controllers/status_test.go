@@ -20,7 +20,7 @@ import (
 var start = time.Date(2027, 3, 1, 4, 0, 0, 0, time.UTC)
 
 func at(d time.Duration) circuit.Moment {
-	return circuit.Moment{Watch: circuit.Instant(time.Hour).Add(d), Wall: start.Add(d)}
+	return circuit.Moment{Mono: circuit.Instant(time.Hour).Add(d), Wall: start.Add(d)}
 }
 
 // scene is a resource and what Redis holds of it. Times count from start.
@@ -56,7 +56,7 @@ func (s *scene) step(kind circuit.Kind, when time.Duration) {
 	if kind == circuit.Tripped || kind == circuit.RecoveryFailed {
 		last.CoolOff = max(s.spec().Recovery.CoolOff, circuit.MinWait)
 	}
-	s.state.Last, s.state.WaitEnds = last, at(when+last.CoolOff).Watch
+	s.state.Last, s.state.WaitEnds = last, at(when+last.CoolOff).Mono
 	if kind == circuit.Tripped {
 		s.state.Trips, s.state.LastTrip = s.state.Trips+1, last
 	}
@@ -70,12 +70,12 @@ func (s *scene) lock(lock *v1alpha1.Lock) {
 // look does as a reconcile would, and reports whether status changed.
 func (s *scene) look(when time.Duration) bool {
 	now, spec := at(when), s.spec()
-	hold := circuit.Hold{}.Update(spec.Lock, now)
+	hold := circuit.TimedLock{}.Update(spec.Lock, now)
 	seen := &observation{spec: spec, problem: s.problem}
 	if s.problem == nil {
 		seen.written, seen.now, seen.state, seen.nodes = true, now, &s.state, s.nodes
-		seen.lock, seen.color = hold.Active(now.Watch), hold.Over(s.state.Color(now.Watch), now.Watch)
-		s.shedding = s.shedding.update(&s.state, now.Watch)
+		seen.lock, seen.color = hold.Active(now.Mono), hold.Over(s.state.Color(now.Mono), now.Mono)
+		s.shedding = s.shedding.update(&s.state, now.Mono)
 		seen.shedding = s.shedding
 	}
 	old := s.cb.Status
@@ -234,8 +234,8 @@ func TestRecallFromStatus(t *testing.T) {
 			now := at(c.at)
 			m.recall(&s.cb, s.spec(), now)
 			state := &m.mirror.State
-			want(t, "the color", state.Color(now.Watch), c.color)
-			want(t, "the cool-off left", max(0, state.WaitEnds.Sub(now.Watch)), c.left)
+			want(t, "the color", state.Color(now.Mono), c.color)
+			want(t, "the cool-off left", max(0, state.WaitEnds.Sub(now.Mono)), c.left)
 			want(t, "trips", state.Trips, s.state.Trips)
 			want(t, "the cause", state.LastTrip.Cause.Counts, s.state.LastTrip.Cause.Counts)
 			want(t, "the reset", state.ResetID, store.Digest("handled"))

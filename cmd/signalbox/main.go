@@ -118,8 +118,8 @@ func run(ctx context.Context, s *settings) error {
 		return err
 	}
 	defer func() { _ = rdb.Close() }() // the process is ending
-	s.operator.Watch = stopwatch.Start()
-	if s.operator.Store, err = store.New(rdb, s.keyPrefix, s.operator.Watch); err != nil {
+	s.operator.Clock = stopwatch.Start()
+	if s.operator.Store, err = store.New(rdb, s.keyPrefix, s.operator.Clock); err != nil {
 		return err
 	}
 	if s.manageUsers {

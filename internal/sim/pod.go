@@ -79,7 +79,7 @@ func (p *Pod) stopwatch() circuit.Instant { return p.offset.Add(p.world.Now()) }
 
 // moment has a wall time that is off by up to 1,000 hours, which must change nothing.
 func (p *Pod) moment() circuit.Moment {
-	return circuit.Moment{Watch: p.stopwatch(), Wall: origin.Add(time.Duration(p.stopwatch()))}
+	return circuit.Moment{Mono: p.stopwatch(), Wall: origin.Add(time.Duration(p.stopwatch()))}
 }
 
 // at schedules something in the pod's process, which may be paused or dead by then.

@@ -59,7 +59,7 @@ type Answer struct {
 
 // Heard returns the reply as its reader gets it, at an instant of its own stopwatch.
 func (a *Answer) Heard(now circuit.Instant) *protocol.Reply {
-	if a.reply.Now.Watch = now; a.state != nil {
+	if a.reply.Now.Mono = now; a.state != nil {
 		a.reply.Stored = a.state.heard(a.reply.RedisTime(), now)
 	}
 	return &a.reply

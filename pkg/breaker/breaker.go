@@ -148,7 +148,7 @@ func (b *Breaker) tick() {
 	b.timerAt = circuit.Never
 	now := b.client.clock.Moment()
 	b.machine.Tick(now, b.readMeters())
-	b.leave(now.Watch)
+	b.leave(now.Mono)
 }
 
 // wake fires the timer after a quiet spell. It takes no lock of the breaker's.

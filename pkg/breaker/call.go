@@ -28,7 +28,7 @@ func (b *Breaker) Do(ctx context.Context, fn func(context.Context) error) error 
 		return err
 	}
 	permit := Permit{pass: p, ctx: ctx}
-	defer permit.failIfOpen()
+	defer permit.failIfUnfinished()
 	err = fn(ctx)
 	if taken := permit.take(); err != nil || !taken.countPlain() {
 		_, err = taken.end(ctx, err)
@@ -49,7 +49,7 @@ func Call[T any](ctx context.Context, b *Breaker, fn func(context.Context) (T, e
 		return value, err
 	}
 	permit := Permit{pass: p, ctx: ctx}
-	defer permit.failIfOpen()
+	defer permit.failIfUnfinished()
 	value, err = fn(ctx)
 	if taken := permit.take(); err != nil || !taken.countPlain() {
 		_, err = taken.end(ctx, err)
@@ -72,7 +72,7 @@ func CallWithFallback[T any](
 	} else if err != nil {
 		return value, err
 	}
-	defer permit.failIfOpen()
+	defer permit.failIfUnfinished()
 	marked, _ := permit.Context()
 	value, err = fn(marked)
 	outcome, err := permit.take().end(marked, err)
@@ -91,7 +91,7 @@ func (b *Breaker) doNesting(ctx context.Context, fn func(context.Context) error)
 	if err != nil {
 		return err
 	}
-	defer permit.failIfOpen()
+	defer permit.failIfUnfinished()
 	ctx, _ = permit.Context()
 	err = fn(ctx)
 	_, err = permit.take().end(ctx, err)

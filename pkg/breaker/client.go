@@ -42,7 +42,7 @@ var ErrClosed = errors.New("breaker: the client is closed")
 type Client struct {
 	options  clientOptions
 	identity protocol.Identity
-	clock    *stopwatch.Watch
+	clock    *stopwatch.Clock
 	pulse    *pulse
 
 	// opened maps each spelling of a name to its breaker, once that is fetched.

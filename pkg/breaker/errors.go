@@ -35,7 +35,7 @@ type OpenError struct {
 	// Reason is the lock's.
 	Reason string
 
-	watch   *stopwatch.Watch
+	clock   *stopwatch.Clock
 	retryAt circuit.Instant
 }
 
@@ -64,10 +64,10 @@ func (e *OpenError) Is(target error) bool { return target == ErrOpen }
 // RetryAfter returns how long from now the cool-off or the lock lasts. It is zero
 // when there is no such time: in Yellow, or under a lock with no end.
 func (e *OpenError) RetryAfter() time.Duration {
-	if e.watch == nil || e.retryAt == circuit.Never {
+	if e.clock == nil || e.retryAt == circuit.Never {
 		return 0
 	}
-	return max(0, e.retryAt.Sub(e.watch.Now()))
+	return max(0, e.retryAt.Sub(e.clock.Now()))
 }
 
 type ignoredError struct{ error }

@@ -81,7 +81,7 @@ func (b *Breaker) setGate(wanted *protocol.Gate, now circuit.Instant) *gate {
 }
 
 func (b *Breaker) openError(g *protocol.Gate) *OpenError {
-	open := &OpenError{Name: b.label, Rule: g.Rule, watch: b.client.clock, retryAt: g.RetryAt}
+	open := &OpenError{Name: b.label, Rule: g.Rule, clock: b.client.clock, retryAt: g.RetryAt}
 	switch {
 	case g.Lock != nil:
 		open.Cause, open.Reason = CauseLocked, g.Lock.Reason

@@ -55,8 +55,8 @@ func (p *Permit) done(err error) {
 	}
 }
 
-// failIfOpen is deferred around a user's function, to catch its panic.
-func (p *Permit) failIfOpen() {
+// failIfUnfinished is deferred around a user's function, to catch its panic.
+func (p *Permit) failIfUnfinished() {
 	if p.pass.gate != nil {
 		p.done(ErrPanic)
 	}

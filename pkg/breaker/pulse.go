@@ -34,11 +34,11 @@ type pulse struct {
 	reads  atomic.Uint64
 	readAt atomic.Int64
 	ends   [endsKept]atomic.Int64
-	clock  *stopwatch.Watch
+	clock  *stopwatch.Clock
 	timer  *time.Timer
 }
 
-func newPulse(clock *stopwatch.Watch) *pulse {
+func newPulse(clock *stopwatch.Clock) *pulse {
 	p := &pulse{clock: clock}
 	p.beat.Store(-1)
 	p.began.Store(int64(circuit.Never))

@@ -24,7 +24,7 @@ import (
 type pair struct {
 	t     *testing.T
 	dice  *rand.Rand
-	clock *stopwatch.Watch
+	clock *stopwatch.Clock
 	redis *lab.Redis
 	store *store.Store
 	model *sim.Redis

@@ -24,7 +24,7 @@ type bench struct {
 	*store.Store
 	t      *testing.T
 	redis  *lab.Redis
-	clock  *stopwatch.Watch
+	clock  *stopwatch.Clock
 	spec   circuit.Spec
 	mirror protocol.Mirror
 	seq    uint32

@@ -43,7 +43,7 @@ func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer call.failIfOpen()
+	defer call.failIfUnfinished()
 	guarded.next, err = c.Connector.Connect(ctx)
 	if call.endStep(err); err != nil {
 		return nil, err

@@ -29,7 +29,7 @@ func (c *conn) begin(ctx context.Context) (call, error) {
 	permit, err := c.admit(ctx)
 	if err == nil && c.resetDue {
 		reset := call{conn: c, ctx: ctx, permit: adapter.Move(&permit)}
-		defer reset.failIfOpen()
+		defer reset.failIfUnfinished()
 		if err = c.reset(ctx); err != nil {
 			reset.end(err)
 		}
@@ -104,8 +104,8 @@ func (k *call) end(err error) {
 	k.permit.Done(err)
 }
 
-// failIfOpen is deferred around the driver, to catch its panic.
-func (k *call) failIfOpen() {
+// failIfUnfinished is deferred around the driver, to catch its panic.
+func (k *call) failIfUnfinished() {
 	if !k.ended {
 		k.permit.Done(breaker.ErrPanic)
 	}

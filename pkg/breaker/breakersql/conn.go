@@ -56,7 +56,7 @@ func (c *conn) Ping(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer call.failIfOpen()
+	defer call.failIfUnfinished()
 	err = pinger.Ping(ctx)
 	call.end(err)
 	return err
@@ -97,7 +97,7 @@ func (c *conn) exec(ctx context.Context, query string, send func() (driver.Resul
 	if err != nil {
 		return nil, err
 	}
-	defer call.failIfOpen()
+	defer call.failIfUnfinished()
 	result, err := send()
 	if call.end(err); err == nil && beginsTransaction(query) {
 		c.inTransaction = true // until the connection is back in the pool
@@ -116,7 +116,7 @@ func (c *conn) query(ctx context.Context, send func() (driver.Rows, error)) (dri
 	if err != nil {
 		return nil, err
 	}
-	defer call.failIfOpen()
+	defer call.failIfUnfinished()
 	next, err := send()
 	if err != nil {
 		call.end(err)
@@ -135,7 +135,7 @@ func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, e
 	if err != nil {
 		return nil, err
 	}
-	defer call.failIfOpen()
+	defer call.failIfUnfinished()
 	var prepared driver.Stmt
 	if next, ok := c.next.(driver.ConnPrepareContext); ok {
 		prepared, err = next.PrepareContext(ctx, query)
@@ -163,7 +163,7 @@ func (c *conn) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx, e
 	if err != nil {
 		return nil, err
 	}
-	defer call.failIfOpen()
+	defer call.failIfUnfinished()
 	var begun driver.Tx
 	if modern {
 		begun, err = next.BeginTx(ctx, opts)
@@ -207,7 +207,7 @@ type tx struct {
 
 func (t *tx) Commit() error {
 	call, _ := t.conn.begin(t.ctx) // nothing is rejected in a transaction
-	defer call.failIfOpen()
+	defer call.failIfUnfinished()
 	err := t.next.Commit()
 	call.end(err)
 	t.conn.inTransaction = false

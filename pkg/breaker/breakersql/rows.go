@@ -36,7 +36,7 @@ func (r *rows) Close() error {
 	// database/sql closes the rows of a caller who is still busy with them when its
 	// context ends. That is not the database's doing.
 	left := r.call.ctx.Err() != nil
-	defer r.call.failIfOpen()
+	defer r.call.failIfUnfinished()
 	err := r.Rows.Close()
 	if left {
 		r.call.conn.spoiled = true

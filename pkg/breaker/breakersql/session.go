@@ -41,7 +41,7 @@ func (c resettingConn) ResetSession(ctx context.Context) error {
 		}
 		return nil
 	}
-	defer call.failIfOpen()
+	defer call.failIfUnfinished()
 	err = c.reset(ctx)
 	call.endStep(err)
 	return err

@@ -30,7 +30,7 @@ const (
 func at(d time.Duration) circuit.Instant { return circuit.Instant(1000*time.Hour + d) }
 
 func moment(d time.Duration) circuit.Moment {
-	return circuit.Moment{Watch: at(d), Wall: time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC).Add(d)}
+	return circuit.Moment{Mono: at(d), Wall: time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC).Add(d)}
 }
 
 // fataler is a *testing.T or a *rapid.T.

@@ -48,71 +48,71 @@ type Lock struct {
 	Then *Lock `json:"then,omitempty"`
 }
 
-// Hold is a Lock as one process times it. The zero Hold is no lock.
-type Hold struct {
+// TimedLock is a Lock as one process times it. The zero TimedLock is no lock.
+type TimedLock struct {
 	lock *Lock
 	ends Instant
-	then *Hold
+	then *TimedLock
 }
 
 // Update follows an edit of the lock; now.Wall is Redis's time. An end that is
 // already being timed keeps its stopwatch deadline, so a later step of Redis's
 // clock neither shortens the lock nor revives it.
-func (h Hold) Update(lock *Lock, now Moment) Hold {
+func (t TimedLock) Update(lock *Lock, now Moment) TimedLock {
 	if lock == nil {
-		return Hold{}
+		return TimedLock{}
 	}
-	next := Hold{lock: lock, ends: h.deadline(lock.Until, now)}
+	next := TimedLock{lock: lock, ends: t.deadline(lock.Until, now)}
 	if lock.Then != nil {
-		then := h.Update(lock.Then, now)
+		then := t.Update(lock.Then, now)
 		next.then = &then
 	}
 	return next
 }
 
-func (h Hold) deadline(until time.Time, now Moment) Instant {
+func (t TimedLock) deadline(until time.Time, now Moment) Instant {
 	switch {
 	case until.IsZero():
 		return Never
-	case h.lock != nil && h.lock.Until.Equal(until):
-		return h.ends
-	case h.then != nil:
-		return h.then.deadline(until, now)
+	case t.lock != nil && t.lock.Until.Equal(until):
+		return t.ends
+	case t.then != nil:
+		return t.then.deadline(until, now)
 	}
-	return now.Watch.Add(max(0, until.Sub(now.Wall)))
+	return now.Mono.Add(max(0, until.Sub(now.Wall)))
 }
 
-// inForce returns the first Hold that has not ended, or the zero Hold.
-func (h Hold) inForce(now Instant) Hold {
+// inForce returns the first TimedLock that has not ended, or the zero TimedLock.
+func (t TimedLock) inForce(now Instant) TimedLock {
 	switch {
-	case now < h.ends:
-		return h
-	case h.then != nil:
-		return h.then.inForce(now)
+	case now < t.ends:
+		return t
+	case t.then != nil:
+		return t.then.inForce(now)
 	}
-	return Hold{}
+	return TimedLock{}
 }
 
 // Active returns the lock in force, or nil.
-func (h Hold) Active(now Instant) *Lock { return h.inForce(now).lock }
+func (t TimedLock) Active(now Instant) *Lock { return t.inForce(now).lock }
 
 // Ends returns when the lock in force ends, or Never.
-func (h Hold) Ends(now Instant) Instant {
-	if h = h.inForce(now); h.lock == nil {
+func (t TimedLock) Ends(now Instant) Instant {
+	if t = t.inForce(now); t.lock == nil {
 		return Never
 	}
-	return h.ends
+	return t.ends
 }
 
-// Mutes reports whether a Green lock is in force, under which calls move nothing.
-func (h Hold) Mutes(now Instant) bool {
-	lock := h.Active(now)
+// LockedGreen reports whether a Green lock is in force, under which calls move nothing.
+func (t TimedLock) LockedGreen(now Instant) bool {
+	lock := t.Active(now)
 	return lock != nil && lock.Color == Green
 }
 
 // Over returns the color that shows when the lock lies on top of beneath.
-func (h Hold) Over(beneath Color, now Instant) Color {
-	if lock := h.Active(now); lock != nil {
+func (t TimedLock) Over(beneath Color, now Instant) Color {
+	if lock := t.Active(now); lock != nil {
 		return lock.Color
 	}
 	return beneath

@@ -26,8 +26,8 @@ func TestColorsGoByTheirNames(t *testing.T) {
 func TestLockKeepsItsDeadlineWhenRedisClockSteps(t *testing.T) {
 	lock := circuit.Lock{Color: circuit.Red, Until: moment(time.Minute).Wall}
 	for _, step := range []time.Duration{time.Hour, -time.Hour} {
-		stepped := func(d time.Duration) circuit.Moment { return circuit.Moment{Watch: at(d), Wall: moment(d + step).Wall} }
-		hold := circuit.Hold{}.Update(&lock, moment(0)).Update(&circuit.Lock{Color: lock.Color, Until: lock.Until}, stepped(10*sec))
+		stepped := func(d time.Duration) circuit.Moment { return circuit.Moment{Mono: at(d), Wall: moment(d + step).Wall} }
+		hold := circuit.TimedLock{}.Update(&lock, moment(0)).Update(&circuit.Lock{Color: lock.Color, Until: lock.Until}, stepped(10*sec))
 		equal(t, "the end", hold.Ends(at(10*sec)), at(time.Minute))
 
 		hold = hold.Update(&circuit.Lock{Color: lock.Color, Until: lock.Until}, stepped(time.Minute))
@@ -39,17 +39,17 @@ func TestLockKeepsItsDeadlineWhenRedisClockSteps(t *testing.T) {
 func TestTheLockBeneathAppliesOnceTheTopOneHasEnded(t *testing.T) {
 	beneath := &circuit.Lock{Color: circuit.Red, Until: moment(time.Minute).Wall}
 	top := &circuit.Lock{Color: circuit.Green, Until: moment(10 * sec).Wall, Then: beneath}
-	hold := circuit.Hold{}.Update(top, moment(0))
+	hold := circuit.TimedLock{}.Update(top, moment(0))
 	for when, lock := range map[time.Duration]*circuit.Lock{0: top, 10 * sec: beneath, time.Minute: nil} {
 		equal(t, "the lock at "+when.String(), hold.Active(at(when)), lock)
 	}
 	equal(t, "the first end", hold.Ends(at(0)), at(10*sec))
-	stepped := circuit.Moment{Watch: at(sec), Wall: moment(time.Hour).Wall}
+	stepped := circuit.Moment{Mono: at(sec), Wall: moment(time.Hour).Wall}
 	equal(t, "the end of the one left", hold.Update(beneath, stepped).Ends(at(sec)), at(time.Minute))
 }
 
 func TestLockTooFarOffToTimeNeverEnds(t *testing.T) {
-	hold := circuit.Hold{}.Update(&circuit.Lock{Color: circuit.Red, Until: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)}, moment(0))
+	hold := circuit.TimedLock{}.Update(&circuit.Lock{Color: circuit.Red, Until: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)}, moment(0))
 	equal(t, "the color", hold.Over(circuit.Green, at(time.Hour)), circuit.Red)
 	equal(t, "the end", hold.Ends(at(0)), circuit.Never)
 }

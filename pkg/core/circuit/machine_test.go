@@ -39,7 +39,7 @@ func TestStateMachineKeepsItsGuarantees(t *testing.T) {
 type machine struct {
 	config *circuit.Config
 	state  circuit.State
-	hold   circuit.Hold
+	hold   circuit.TimedLock
 	window circuit.Window
 	now    time.Duration
 	seen   map[circuit.Kind]bool
@@ -225,5 +225,5 @@ func (m *machine) check(t *rapid.T) {
 		shown = m.lock.Color
 	}
 	equal(t, "the color that shows", m.hold.Over(m.state.Color(now), now), shown)
-	equal(t, "muted", m.hold.Mutes(now), locked && shown == circuit.Green)
+	equal(t, "muted", m.hold.LockedGreen(now), locked && shown == circuit.Green)
 }

@@ -172,7 +172,7 @@ func (s State) Conclude(c *Config, latest ProbeResult, now Moment) (State, bool)
 	}
 	s.RecoveredAt = now.Wall
 	next := s.transition(Recovered, cause, latest.Author, 0, now)
-	next.Last.RampUp, next.WaitEnds = r.RampUp, now.Watch.Add(r.RampUp)
+	next.Last.RampUp, next.WaitEnds = r.RampUp, now.Mono.Add(r.RampUp)
 	if r.Automatic() {
 		next.Control = next.Control.rampUp(&s, latest)
 	}

@@ -83,7 +83,7 @@ func (s *State) rampStepsLeft(now Instant) int64 {
 	return min(rampSteps, int64((s.WaitEnds.Sub(now)-1)/max(1, s.Last.RampUp/rampSteps))+1)
 }
 
-// Color returns the state's color. A lock may lie on top of it; see Hold.Over.
+// Color returns the state's color. A lock may lie on top of it; see TimedLock.Over.
 func (s *State) Color(now Instant) Color {
 	switch {
 	case s.Tripped() && now < s.WaitEnds:
@@ -175,7 +175,7 @@ func (s State) transition(kind Kind, cause Cause, author string, coolOff time.Du
 		Trips:             s.Trips,
 		Last:              Transition{Epoch: s.Last.Epoch + 1, Kind: kind, Time: now.Wall, Author: author, Cause: cause, CoolOff: coolOff},
 		LastTrip:          s.LastTrip,
-		WaitEnds:          now.Watch.Add(coolOff),
+		WaitEnds:          now.Mono.Add(coolOff),
 		Control:           s.Control.interrupt(kind),
 		ResetID:           s.ResetID,
 		RecoveryStartedAt: s.RecoveryStartedAt,

@@ -52,7 +52,7 @@ type story struct {
 	now      time.Duration
 	recovery circuit.Recovery
 	state    circuit.State
-	hold     circuit.Hold
+	hold     circuit.TimedLock
 	asked    uint64
 	probes   map[string]probe
 }
@@ -85,7 +85,7 @@ func (s *story) run(words []string) (changed bool) {
 	case "probe":
 		s.asked++
 		s.probes[name] = probe{s.asked, s.state.Last.Epoch}
-		s.state, changed = s.state.Acquire(c, s.probes[name].id, now.Watch)
+		s.state, changed = s.state.Acquire(c, s.probes[name].id, now.Mono)
 	case "good", "bad", "ignored":
 		p, ok := s.probes[name]
 		equal(s.t, "probe "+name+" known", ok, true)

@@ -23,11 +23,11 @@ func (i Instant) Add(d time.Duration) Instant {
 // Sub returns i-j.
 func (i Instant) Sub(j Instant) time.Duration { return time.Duration(i - j) }
 
-// Moment is the present as the state machine needs it. Watch decides; Wall
+// Moment is the present as the state machine needs it. Mono decides; Wall
 // only names the instant for people.
 type Moment struct {
-	Watch Instant
-	Wall  time.Time
+	Mono Instant
+	Wall time.Time
 }
 
 // WallAt names another instant of the same stopwatch.
@@ -35,5 +35,5 @@ func (m Moment) WallAt(i Instant) time.Time {
 	if i == 0 {
 		return time.Time{}
 	}
-	return m.Wall.Add(i.Sub(m.Watch))
+	return m.Wall.Add(i.Sub(m.Mono))
 }

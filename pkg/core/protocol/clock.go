@@ -25,15 +25,15 @@ func stopwatchTime(i circuit.Instant) time.Time { return time.Unix(0, int64(i)) 
 
 // observe takes a round trip as a reading of Redis's clock.
 func (c *clock) observe(sentAt circuit.Instant, reply circuit.Moment) {
-	c.redis.Observe(skew.Sample{Sent: stopwatchTime(sentAt), Received: stopwatchTime(reply.Watch), Remote: reply.Wall, Resolution: time.Microsecond})
+	c.redis.Observe(skew.Sample{Sent: stopwatchTime(sentAt), Received: stopwatchTime(reply.Mono), Remote: reply.Wall, Resolution: time.Microsecond})
 }
 
 // moment names now by Redis's clock, once that has been heard.
 func (c *clock) moment(now circuit.Instant) circuit.Moment {
 	if remote, ok := c.redis.Remote(stopwatchTime(now)); ok {
-		return circuit.Moment{Watch: now, Wall: remote.Midpoint().Truncate(time.Millisecond)}
+		return circuit.Moment{Mono: now, Wall: remote.Midpoint().Truncate(time.Millisecond)}
 	}
-	return circuit.Moment{Watch: now, Wall: c.anchor.WallAt(now)}
+	return circuit.Moment{Mono: now, Wall: c.anchor.WallAt(now)}
 }
 
 // fromRedis returns about when on the stopwatch an instant of Redis's clock was.

@@ -101,7 +101,7 @@ func (m *Machine) Metadata(now circuit.Instant) circuit.Metadata {
 	if state.Describe(&meta, now); !meta.Shared {
 		return meta
 	}
-	if now.Sub(r.totalsAt.Watch) < g.Config.Span() { // else they have all aged out
+	if now.Sub(r.totalsAt.Mono) < g.Config.Span() { // else they have all aged out
 		own := meta.Counts
 		meta.Counts = r.totals.Counts
 		meta.Sub(r.reported)

@@ -100,7 +100,7 @@ func New(settings Settings, now circuit.Moment) *Machine {
 	m := &Machine{settings: settings, random: *rand.NewPCG(settings.Seed, settings.Seed^0x9E3779B97F4A7C15)}
 	m.resource.use(settings.Fallback)
 	m.clock.anchor = now
-	m.reporter = newReporter(now.Watch, m.chance())
+	m.reporter = newReporter(now.Mono, m.chance())
 	m.controller.lookAt = circuit.Never
 	if settings.InMemory {
 		m.link.state = closed
@@ -111,7 +111,7 @@ func New(settings Settings, now circuit.Moment) *Machine {
 // Tick is called at WakeAt, and may be at any other time.
 func (m *Machine) Tick(now circuit.Moment, meters Meters) {
 	m.clock.anchor = now
-	m.look(now.Watch, meters)
+	m.look(now.Mono, meters)
 }
 
 // Effects applies what time has changed, and returns what is to be done. It must be

@@ -80,7 +80,7 @@ func (m *Mirror) ApplyProbes(v *View, timeout time.Duration) {
 				// clock has stepped forward, and the probe is still running.
 				left = timeout
 			}
-			lease = circuit.Lease{ID: grant.ID, Until: v.Now.Watch.Add(left)}
+			lease = circuit.Lease{ID: grant.ID, Until: v.Now.Mono.Add(left)}
 		}
 		next.Leases = append(next.Leases, lease)
 	}

@@ -8,7 +8,7 @@ type resource struct {
 	stored Config
 	config *circuit.Config // the resource's, or else the fallback
 	rules  circuit.Rules
-	lock   circuit.Hold
+	lock   circuit.TimedLock
 	// lockedGreen is whether a Green lock is in force, under which calls move nothing.
 	lockedGreen bool
 	// saidMissing is whether the lack of a resource has been logged.
@@ -30,7 +30,7 @@ func (r *resource) adopt(v *View) {
 // updateGreenLock reports whether a Green lock has begun or ended.
 func (r *resource) updateGreenLock(now circuit.Instant) bool {
 	was := r.lockedGreen
-	r.lockedGreen = r.lock.Mutes(now)
+	r.lockedGreen = r.lock.LockedGreen(now)
 	return r.lockedGreen != was
 }
 

@@ -9,51 +9,51 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
-// head is a new Watch's first reading. It keeps readings clear of zero, which
+// head is a new Clock's first reading. It keeps readings clear of zero, which
 // means "never", even when an age is subtracted from one.
 const head = 1000 * time.Hour
 
-// Watch is a stopwatch. It is safe for concurrent use.
-type Watch struct {
+// Clock is a stopwatch. It is safe for concurrent use.
+type Clock struct {
 	origin time.Time
-	// manual is the reading of a watch that only Advance moves; else zero.
+	// manual is the reading of a clock that only Advance moves; else zero.
 	manual atomic.Int64
 }
 
-// Start returns a running Watch.
-func Start() *Watch { return &Watch{origin: time.Now()} }
+// Start returns a running Clock.
+func Start() *Clock { return &Clock{origin: time.Now()} }
 
-// Manual returns a Watch that stands still until Advance moves it.
-func Manual() *Watch {
-	w := Start()
-	w.manual.Store(int64(head))
-	return w
+// Manual returns a Clock that stands still until Advance moves it.
+func Manual() *Clock {
+	c := Start()
+	c.manual.Store(int64(head))
+	return c
 }
 
-// IsManual reports whether only Advance moves the watch, so that no timer keeps pace with it.
-func (w *Watch) IsManual() bool { return w.manual.Load() != 0 }
+// IsManual reports whether only Advance moves the clock, so that no timer keeps pace with it.
+func (c *Clock) IsManual() bool { return c.manual.Load() != 0 }
 
-// Advance moves a Manual watch forward.
-func (w *Watch) Advance(d time.Duration) { w.manual.Add(int64(d)) }
+// Advance moves a Manual clock forward.
+func (c *Clock) Advance(d time.Duration) { c.manual.Add(int64(d)) }
 
 // Now returns the current reading.
-func (w *Watch) Now() circuit.Instant {
-	if reading := w.manual.Load(); reading != 0 {
+func (c *Clock) Now() circuit.Instant {
+	if reading := c.manual.Load(); reading != 0 {
 		return circuit.Instant(reading)
 	}
-	return circuit.Instant(time.Since(w.origin) + head)
+	return circuit.Instant(time.Since(c.origin) + head)
 }
 
 // Moment returns the current reading, with this machine's wall time to name it.
-func (w *Watch) Moment() circuit.Moment {
-	now := w.Now()
-	if w.IsManual() {
-		return circuit.Moment{Watch: now, Wall: w.Time(now).Round(0)}
+func (c *Clock) Moment() circuit.Moment {
+	now := c.Now()
+	if c.IsManual() {
+		return circuit.Moment{Mono: now, Wall: c.Time(now).Round(0)}
 	}
-	return circuit.Moment{Watch: now, Wall: time.Now().Round(0)}
+	return circuit.Moment{Mono: now, Wall: time.Now().Round(0)}
 }
 
 // Time returns a reading as a time.Time whose differences are monotonic.
-func (w *Watch) Time(i circuit.Instant) time.Time {
-	return w.origin.Add(time.Duration(i) - head)
+func (c *Clock) Time(i circuit.Instant) time.Time {
+	return c.origin.Add(time.Duration(i) - head)
 }

@@ -59,7 +59,7 @@ func decodeReply(packed string, q *protocol.Query, heard circuit.Instant) (reply
 		Accepted: wire.Accepted, RollCall: wire.RollCall.instant(), Awaited: wire.Awaited, Unlisted: wire.Unlisted,
 		DroppedSuccess: totals.Dropped.instant(), Snapshots: decodeSnapshots(&wire, totals.Tally),
 	}
-	reply.Now = circuit.Moment{Watch: heard, Wall: time.Unix(0, int64(wire.Now.instant())).UTC()}
+	reply.Now = circuit.Moment{Mono: heard, Wall: time.Unix(0, int64(wire.Now.instant())).UTC()}
 	reply.Totals, reply.Stored.Token = decodeTotals(&totals, &wire), wire.Token
 	if c := wire.Config; c != nil {
 		reply.Config = protocol.Config{UID: c.UID, Generation: c.Generation, Term: c.Term, Serial: c.Serial, Revision: c.Revision, ReadOnly: c.ReadOnly}

@@ -93,7 +93,7 @@ func checkDecoded(t *testing.T, stored protocol.Stored) {
 	if !free && state.Share(later) <= 0 {
 		t.Fatalf("no call is allowed two days later: %+v", state)
 	}
-	next = next.Finish(&config, 1, circuit.ProbeResult{Outcome: circuit.Failure}, circuit.Moment{Watch: later})
+	next = next.Finish(&config, 1, circuit.ProbeResult{Outcome: circuit.Failure}, circuit.Moment{Mono: later})
 	if _, err := encodeState(&next, stored.Unknown, later); err != nil {
 		t.Fatal(err)
 	}

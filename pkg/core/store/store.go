@@ -61,13 +61,13 @@ func script(files ...string) *redis.Script {
 type Store struct {
 	rdb      redis.UniversalClient
 	prefix   string
-	clock    *stopwatch.Watch
+	clock    *stopwatch.Clock
 	inFlight chan struct{}
 }
 
 // New returns the Store under a key prefix; "" means DefaultPrefix. Deadlines
 // that it reads are put on the given stopwatch.
-func New(rdb redis.UniversalClient, prefix string, clock *stopwatch.Watch) (*Store, error) {
+func New(rdb redis.UniversalClient, prefix string, clock *stopwatch.Clock) (*Store, error) {
 	prefix, err := checkPrefix(prefix)
 	if err != nil {
 		return nil, err

@@ -18,7 +18,7 @@ func Option[F ~func(O), O Mountable](r *Rig) F {
 
 // Rig is given to a Client with its Clock set. The Client fills in the rest.
 type Rig struct {
-	Clock *stopwatch.Watch
+	Clock *stopwatch.Clock
 	// Force puts the named breaker in a color.
 	Force func(name string, color circuit.Color)
 	// Settle brings every breaker up to the Clock, and waits for callbacks.
