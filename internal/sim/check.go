@@ -124,12 +124,17 @@ func (s *scenario) call(p *Pod) {
 		switch {
 		case s.hung || end > call.Deadline:
 			end, ending = call.Deadline, protocol.Ending{Outcome: circuit.Failure, Timeout: true}
+			s.failing(p)
 		case s.outage || s.badPods[p] || p.Node == s.badNode || p.Workload == s.badWorkload || s.dice.Float64() < s.noise:
 			ending.Outcome = circuit.Failure
 		case s.dice.IntN(50) == 0:
 			ending.Outcome = circuit.Ignored
 		}
-		s.At(min(end, max(s.Now(), faultsUntil)+time.Second), func() { call.End(ending) })
+		s.At(min(end, max(s.Now(), faultsUntil)+time.Second), func() {
+			if call.End(ending); ending.Outcome != circuit.Ignored {
+				s.counted(p)
+			}
+		})
 	}
 	p.Admit(call)
 }

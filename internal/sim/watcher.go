@@ -46,11 +46,12 @@ type watcher struct {
 
 // history is one pod's calls.
 type history struct {
-	// calls has the time of at most one call in each second.
+	hasCalled bool
+	// calls has the time of at most one counted call in each second.
 	calls []time.Duration
 	// streak is its failures since anyone's last success, and ownStreak since its own.
 	streak, ownStreak int
-	// isolated is whether it had tripped by itself when that success came.
+	// isolated is whether it tripped by itself before the fleet had reason to.
 	isolated   bool
 	generation uint64
 	unreliable bool
@@ -88,15 +89,21 @@ func (c *watcher) of(p *Pod) *history {
 
 // decided is told of each call that has been let through or rejected.
 func (c *watcher) decided(p *Pod, arrived time.Duration, probing, runs bool) {
-	h := c.of(p)
-	if len(h.calls) == 0 || c.Now()-h.calls[len(h.calls)-1] >= time.Second {
-		h.calls = append(h.calls, c.Now())
+	if c.of(p).hasCalled = true; !runs {
+		c.counted(p)
 	}
 	if waited := c.Now() - max(arrived, p.pausedUntil); waited > 0 && !probing && p.pausedUntil < arrived || waited > 200*time.Millisecond {
 		c.failf(1, "a call on %s waited %v", p.Client, waited)
 	}
 	if !runs && !c.mayReject {
 		c.failf(13, "%s rejected a call, though nothing was wrong", p.Client)
+	}
+}
+
+// counted is told of each call that has been rejected, or has ended and is not ignored.
+func (c *watcher) counted(p *Pod) {
+	if h := c.of(p); len(h.calls) == 0 || c.Now()-h.calls[len(h.calls)-1] >= time.Second {
+		h.calls = append(h.calls, c.Now())
 	}
 }
 
@@ -109,9 +116,8 @@ func (c *watcher) ended(p *Pod, outcome circuit.Outcome) {
 	switch {
 	case outcome == circuit.Failure:
 		c.streak, h.streak, h.ownStreak = c.streak+1, h.streak+1, h.ownStreak+1
-		if c.longest = max(c.longest, c.streak); !slices.Contains(c.failed, p) {
-			c.failed = append(c.failed, p)
-		}
+		c.longest = max(c.longest, c.streak)
+		c.failing(p)
 		if most := c.spec().Trip.ConsecutiveFailures; most > 0 && h.ownStreak > most && p.gate.Lock == nil {
 			c.failf(2, "%s has had %d failures in a row, and still lets calls run", p.Client, h.ownStreak)
 		}
@@ -121,11 +127,18 @@ func (c *watcher) ended(p *Pod, outcome circuit.Outcome) {
 	}
 }
 
+// failing is told of a pod with a call that has failed or hangs.
+func (c *watcher) failing(p *Pod) {
+	if !slices.Contains(c.failed, p) {
+		c.failed = append(c.failed, p)
+	}
+}
+
 func (c *watcher) succeeded(p *Pod) {
-	if c.streak > 0 && !c.of(p).unreliable {
+	if c.streak > 0 && !c.of(p).unreliable && !p.closing {
 		c.streak = 0
 		for _, failed := range c.failed {
-			c.of(failed).streak, c.of(failed).isolated = 0, failed.gate.Share == 0
+			c.of(failed).streak = 0
 		}
 	}
 }
@@ -235,6 +248,10 @@ func (c *watcher) checkTrip(cause circuit.Cause) {
 // checkProgress fails if the fleet stays Green long after it should have tripped.
 func (c *watcher) checkProgress() {
 	guarantee, why := c.reasonToTrip()
+	for _, p := range c.Pods {
+		h := c.of(p)
+		h.isolated = p.gate.Share == 0 && (h.isolated || why == "")
+	}
 	switch {
 	case why == "" || c.stormy || c.redis.State().Tripped() || c.spec().Lock != nil:
 		c.overdue = 0
@@ -247,7 +264,7 @@ func (c *watcher) checkProgress() {
 
 func (c *watcher) reasonToTrip() (guarantee int, why string) {
 	tripped := func(p *Pod) bool { return p.gate.Share == 0 }
-	everyCaller := slices.DeleteFunc(slices.Clone(c.Pods), func(p *Pod) bool { return len(c.of(p).calls) == 0 })
+	everyCaller := slices.DeleteFunc(slices.Clone(c.Pods), func(p *Pod) bool { return !c.of(p).hasCalled })
 	live := slices.DeleteFunc(slices.Clone(everyCaller), func(p *Pod) bool { return !p.alive })
 	spread := func(pods []*Pod) bool {
 		return distinct(pods, nodeOf) >= min(c.spec().MinimumNodes, distinct(everyCaller, nodeOf)) &&
