@@ -46,12 +46,18 @@ func BenchmarkLibraryMemory(b *testing.B) {
 		runtime.ReadMemStats(&stats)
 		return float64(stats.HeapAlloc)
 	}
-	for _, size := range []int{1000, 10_000, breaker.MaxBreakers} {
-		b.Run(fmt.Sprint("breakers=", size), func(b *testing.B) {
+	listed := lab.Spec(lab.FiveInARow(0))
+	for _, c := range []struct {
+		rules string
+		spec  circuit.Spec
+		size  int
+	}{{"listed", listed, 1000}, {"listed", listed, 10_000}, {"automatic", circuit.Spec{}, 10_000}, {"automatic", circuit.Spec{}, breaker.MaxBreakers}} {
+		size := c.size
+		b.Run(fmt.Sprintf("%s/breakers=%d", c.rules, size), func(b *testing.B) {
 			redis := lab.StartRedis(b)
 			s := lab.OpenStore(b, redis.URL())
 			for i := range size {
-				lab.Define(b, s, fmt.Sprint("payments-", i), circuit.Spec{})
+				lab.Define(b, s, fmt.Sprint("payments-", i), c.spec)
 			}
 			bytes, goroutines := heap(), runtime.NumGoroutine()
 			client := newClient(b, redis.URL(), "node-a")

@@ -1,6 +1,7 @@
 package breaker
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
@@ -11,7 +12,7 @@ import (
 type Option func(*options)
 
 type options struct {
-	config      Config
+	config      *Config // nil unless WithConfig was given
 	classifiers []func(error) Outcome
 	ignore      []error
 	countOnly   []error // nil unless CountOnly was given
@@ -29,14 +30,14 @@ func (o *options) apply(opts []Option) (circuit.Config, error) {
 	for _, opt := range opts {
 		opt(o)
 	}
-	config, err := o.config.core().Resolve()
+	config, err := cmp.Or(o.config, new(Config)).core().Resolve()
 	return config, errors.Join(err, checkRules(o.tripRules))
 }
 
 // WithConfig sets what the breaker runs on while no CircuitBreaker resource has
 // its name. A resource overrides all of it.
 func WithConfig(config Config) Option {
-	return func(o *options) { o.config = config }
+	return func(o *options) { o.config = &config }
 }
 
 // WithClassifier decides what an error means, or answers Default to leave that to

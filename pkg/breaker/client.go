@@ -58,9 +58,8 @@ type Client struct {
 	fleet       *fleet // nil in memory
 }
 
-// New returns a Client. It reads SIGNALBOX_REDIS_URL, SIGNALBOX_REDIS_PASSWORD,
-// SIGNALBOX_REDIS_PASSWORD_FILE, SIGNALBOX_REDIS_CA_FILE, SIGNALBOX_KEY_PREFIX,
-// SIGNALBOX_WORKLOAD, POD_NAMESPACE and NODE_NAME. With no Redis it runs in memory.
+// New returns a Client. It reads SIGNALBOX_REDIS_URL and the other SIGNALBOX_
+// variables, POD_NAMESPACE, POD_NAME and NODE_NAME. With no Redis it runs in memory.
 //
 // It fails on a bad setting. It never waits for Redis, or fails because of it.
 func New(opts ...ClientOption) (*Client, error) {

@@ -1,6 +1,6 @@
 // Package breaker is the circuit breaker that workloads embed. Every process
 // that opens a breaker of the same name shares one color through Redis: Green
-// lets calls run, Red rejects them, and Yellow lets a few through as probes.
+// lets calls run, Red rejects them, and Yellow lets only some through.
 //
 //	client, err := breaker.New()
 //	defer client.Close()
@@ -11,5 +11,6 @@
 // Redis down or not configured, each process trips and recovers by itself.
 //
 // The package imports go-redis, and nothing of Kubernetes, gRPC or Prometheus.
-// Adapters for those are in breakerhttp, breakergrpc and breakerprom.
+// Adapters for those are in breakergrpc and breakerprom, and others in
+// breakerhttp and breakersql.
 package breaker

@@ -30,7 +30,8 @@ type OpenError struct {
 	// Name is the breaker's, as "namespace/name".
 	Name  string
 	Cause Cause
-	// Rule is the rule that tripped. It is empty under a lock.
+	// Rule is the rule that tripped. With CauseShed it is Overloaded, Failing or
+	// RampingUp, and under a lock it is empty.
 	Rule string
 	// Reason is the lock's.
 	Reason string

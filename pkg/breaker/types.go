@@ -8,7 +8,7 @@ type Color = circuit.Color
 // The colors.
 const (
 	Green  = circuit.Green  // calls run
-	Yellow = circuit.Yellow // a few calls probe, the rest are rejected
+	Yellow = circuit.Yellow // only some calls run: probes, or a share while ramping up or shedding
 	Red    = circuit.Red    // calls are rejected
 )
 

@@ -20,7 +20,7 @@ func Example() {
 	client.Force(b, breaker.Red)
 	fmt.Println(b.Do(ctx, charge)) // rejected
 
-	client.Advance(5 * time.Second) // the default cool-off
+	client.Advance(5 * time.Second) // past the cool-off
 	fmt.Println(b.Color())          // Yellow
 
 	// Output:

@@ -12,7 +12,7 @@ type Color uint8
 // The three colors.
 const (
 	Green  Color = iota // calls run
-	Yellow              // a few calls probe, the rest are rejected
+	Yellow              // only some calls run: probes, or a share while ramping up or shedding
 	Red                 // calls are rejected
 )
 

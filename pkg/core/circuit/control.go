@@ -75,8 +75,7 @@ type Setting struct {
 
 const (
 	enoughSamples = 200
-	// minHangTime and hangLatencies make the hang limit: a second, or as long as it
-	// takes for 35 times the usual number of calls to be under way.
+	// minHangTime and hangLatencies make the hang limit: a second, or 35 usual latencies.
 	minHangTime   = 1.0
 	hangLatencies = 35
 )

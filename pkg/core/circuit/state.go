@@ -46,7 +46,7 @@ type State struct {
 	LastTrip Transition `json:"lastTrip,omitzero"`
 	// WaitEnds is when Last's cool-off or ramp-up ends, on this process's stopwatch.
 	WaitEnds Instant `json:"-"`
-	// FailedRecoveries counts those since the trip.
+	// FailedRecoveries counts those since the trip. Its stored name is format 1's.
 	FailedRecoveries int `json:"setbacks,omitempty"`
 	// Probes is those of this Yellow. Redis keeps them beside the state, so that a
 	// lease costs no swap and no push.

@@ -24,12 +24,11 @@ type bucket struct {
 	successes, failures, slow, cancelled int64
 }
 
-// Window is one pod's own recent calls, in their exact order. Its size does not
-// depend on how many there were. The zero Window is empty.
+// Window is one pod's own recent calls, in their exact order. Its size has a
+// bound, however many there were. The zero Window is empty.
 type Window struct {
-	buckets [Buckets + 1]bucket // oldest first
-	used    int
-	streak  []Run // oldest first
+	buckets []bucket // oldest first
+	streak  []Run    // oldest first
 	counts  Counts
 
 	ConsecutiveSuccesses              int64
@@ -74,7 +73,7 @@ func (w *Window) Slow(c *Config, at Instant) {
 // Clear forgets the counts. The last success stays: it still ends the streaks
 // that other processes began before it.
 func (w *Window) Clear() {
-	*w = Window{streak: w.streak[:0], LastSuccess: w.LastSuccess, LastFailure: w.LastFailure}
+	*w = Window{buckets: w.buckets[:0], streak: w.streak[:0], LastSuccess: w.LastSuccess, LastFailure: w.LastFailure}
 }
 
 // Counts returns what is in the window at now.
@@ -85,7 +84,7 @@ func (w *Window) Counts(c *Config, now Instant) Counts {
 
 // NextChange returns when a call next leaves the window, or Never.
 func (w *Window) NextChange(c *Config) Instant {
-	if w.used == 0 {
+	if len(w.buckets) == 0 {
 		return Never
 	}
 	return w.buckets[0].start.Add(c.Span())
@@ -97,7 +96,7 @@ func (w *Window) Snapshot(c *Config, now Instant) Snapshot {
 	if c.Trip.ConsecutiveFailures > 0 || c.Automatic() {
 		s.Streak = slices.Clone(w.streak)
 	}
-	for _, b := range w.buckets[:w.used] {
+	for _, b := range w.buckets {
 		if b.failures+b.slow > 0 {
 			s.OldestBad = b.start
 			break
@@ -111,19 +110,18 @@ func (c *Config) BucketWidth() time.Duration { return c.Span() / Buckets }
 
 func (w *Window) bucketAt(c *Config, at Instant) *bucket {
 	w.age(c, at)
-	// The array is full only after an edit has widened the window.
-	if w.used == 0 || w.used < len(w.buckets) && at.Sub(w.buckets[w.used-1].start) >= c.BucketWidth() {
-		w.buckets[w.used] = bucket{start: at}
-		w.used++
+	// There would be more than Buckets+1 only after an edit has widened the window.
+	if n := len(w.buckets); n == 0 || n <= Buckets && at.Sub(w.buckets[n-1].start) >= c.BucketWidth() {
+		w.buckets = append(w.buckets, bucket{start: at})
 	}
-	return &w.buckets[w.used-1]
+	return &w.buckets[len(w.buckets)-1]
 }
 
 func (w *Window) age(c *Config, now Instant) {
-	for w.used > 0 && now.Sub(w.buckets[0].start) >= c.Span() {
+	for len(w.buckets) > 0 && now.Sub(w.buckets[0].start) >= c.Span() {
 		old := w.buckets[0]
 		w.counts.Sub(Counts{Successes: old.successes, Failures: old.failures, SlowCalls: old.slow, Cancelled: old.cancelled})
-		w.used = copy(w.buckets[:], w.buckets[1:w.used])
+		w.buckets = slices.Delete(w.buckets, 0, 1)
 	}
 	for c.Window > 0 && len(w.streak) > 0 && now.Sub(w.streak[0].At) >= c.Window {
 		w.counts.ConsecutiveFailures -= w.streak[0].N

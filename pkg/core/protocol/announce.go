@@ -38,8 +38,14 @@ type Transition struct {
 
 // step is the move of a state that the next gate will show.
 type step struct {
-	circuit.Transition
-	shared bool
+	kind         circuit.Kind
+	rule, author string
+	counts       circuit.Counts
+	shared       bool
+}
+
+func newStep(t *circuit.Transition, shared bool) step {
+	return step{t.Kind, t.Cause.Rule, t.Author, t.Cause.Counts, shared}
 }
 
 // announcer turns new gates into Transitions.
@@ -84,8 +90,8 @@ func (m *Machine) announce(g *Gate, now circuit.Instant) (told []Transition) {
 			told = append(told, *t)
 		}
 	}
-	if a.open && (g.Color != a.color || a.step.Kind != "") {
-		if a.color == circuit.Red && a.step.Kind.Probed() && g.Lock == nil && !a.locked { // the probe outran this pod's timer
+	if a.open && (g.Color != a.color || a.step.kind != "") {
+		if a.color == circuit.Red && a.step.kind.Probed() && g.Lock == nil && !a.locked { // the probe outran this pod's timer
 			a.color = circuit.Yellow
 			tell(&Transition{From: circuit.Red, To: circuit.Yellow, Reason: ReasonCoolOffEnded, Shared: a.step.shared})
 		}
@@ -108,7 +114,7 @@ func (m *Machine) announce(g *Gate, now circuit.Instant) (told []Transition) {
 	if now >= a.heldUntil() || !m.sharing() {
 		tell(nil)
 	}
-	a.step.Kind, a.color, a.locked, a.shared, a.probing = "", g.Color, g.Lock != nil, g.Shared, g.Probing
+	a.step.kind, a.color, a.locked, a.shared, a.probing = "", g.Color, g.Lock != nil, g.Shared, g.Probing
 	return told
 }
 
@@ -118,12 +124,12 @@ func (a *announcer) explain(g *Gate, client string) Transition {
 	switch {
 	case g.Lock != nil:
 		t.Reason = ReasonLocked
-	case s.Kind == circuit.Kind(ReasonDeleted):
+	case s.kind == circuit.Kind(ReasonDeleted):
 		t.Reason = ReasonDeleted
 	case a.locked:
 		t.Reason = ReasonUnlocked
-	case s.Kind != "":
-		t.Reason, t.Rule, t.Counts, t.Shared, t.Author = Reason(s.Kind), s.Cause.Rule, s.Cause.Counts, s.shared, s.Author == client
+	case s.kind != "":
+		t.Reason, t.Rule, t.Counts, t.Shared, t.Author = Reason(s.kind), s.rule, s.counts, s.shared, s.author == client
 	case t.From == circuit.Red && g.Probing:
 		t.Reason, t.Shared = ReasonCoolOffEnded, g.Shared
 	case t.From == circuit.Green && g.Share > 0:

@@ -33,7 +33,7 @@ func (l *local) nextChange(c *circuit.Config, now circuit.Instant) circuit.Insta
 // Ending is how a call ended.
 type Ending struct {
 	Outcome circuit.Outcome
-	// Slow is whether it took longer than Gate.SlowerThan. An ignored call is slow
+	// Slow is whether it took longer than SlowCallRate.SlowerThan. An ignored call is slow
 	// only if its caller gave up on it.
 	Slow bool
 	// The rest describe a failure.
@@ -151,7 +151,7 @@ func (m *Machine) moveLocal(next circuit.State, now circuit.Instant) {
 		l.window.Clear()
 	}
 	m.controller.forget(now)
-	m.announcer.step = step{Transition: next.Last}
+	m.announcer.step = newStep(&next.Last, false)
 	if next.Last.Kind != circuit.RecoveryFailed {
 		m.rollCall.suspect = next.Tripped()
 		m.reporter.want(now)
@@ -162,7 +162,7 @@ func (m *Machine) moveLocal(next circuit.State, now circuit.Instant) {
 func (m *Machine) replaceLocal(by circuit.Transition, now circuit.Instant) {
 	m.local.state = m.local.state.Cleared()
 	m.rollCall.suspect = false
-	m.announcer.step = step{by, true}
+	m.announcer.step = newStep(&by, true)
 	m.forgetCalls(now)
 }
 

@@ -1,5 +1,5 @@
 -- Reads the request, the state and the totals, and makes the reply. The types of
--- all three are in wire.go.
+-- all three are in wire.go and document.go.
 local request = cmsgpack.unpack(ARGV[1])
 local id = request.uid
 
