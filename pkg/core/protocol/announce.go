@@ -44,10 +44,6 @@ type step struct {
 	shared       bool
 }
 
-func newStep(t *circuit.Transition, shared bool) step {
-	return step{t.Kind, t.Cause.Rule, t.Author, t.Cause.Counts, shared}
-}
-
 // announcer turns new gates into Transitions.
 type announcer struct {
 	// open is false until the breaker has been handed to the program.
@@ -70,6 +66,11 @@ type announcer struct {
 
 // Open is called when the program gets the breaker. Changes before it are not told.
 func (m *Machine) Open() { m.announcer.open = true }
+
+// note keeps a state's move, to explain the next gate with.
+func (a *announcer) note(t *circuit.Transition, shared bool) {
+	a.step = step{t.Kind, t.Cause.Rule, t.Author, t.Cause.Counts, shared}
+}
 
 func (a *announcer) heldUntil() circuit.Instant {
 	if a.held == nil {

@@ -89,7 +89,7 @@ func (m *Machine) CheckWallClock(now circuit.Instant, reading WallReading) {
 	skewed := c.verdict.Verdict == skew.Skewed
 	moved := skewed && (offset.Value-was.Offset.Value).Abs() > time.Second+offset.Uncertainty
 	if m.resource.attached() && (moved || c.verdict.Verdict != was.Verdict) {
-		m.reporter.notify = true
+		m.reporter.notifyOperator()
 		m.reporter.wantEarly(now)
 	}
 	switch {

@@ -80,6 +80,14 @@ func (c *controller) count(e *Ending, now circuit.Instant) {
 	}
 }
 
+func (c *controller) succeeded(n int64) { c.fresh.Successes += float64(n) }
+
+// dropStep gives up a step of the fleet's controller that is out of date.
+func (c *controller) dropStep() { c.next = nil }
+
+// sendAgain takes back the traffic of a refused report.
+func (c *controller) sendAgain(t circuit.Traffic) { c.unsent = c.unsent.Plus(t, 1) }
+
 // rejectionRate returns the calls a second that the pod has rejected since the last transition.
 func (c *controller) rejectionRate(now circuit.Instant) float64 {
 	return float64(c.meters.Rejected-c.rejections) / max(now.Sub(c.redSince), lookEvery).Seconds()
@@ -100,7 +108,7 @@ func (m *Machine) readMeters(now circuit.Instant, meters Meters) {
 		m.reporter.changed(now)
 	}
 	if meters.Rejected != was.Rejected || meters.Started != was.Started {
-		m.local.lastCall = now
+		m.local.called(now)
 	}
 	if c.stale {
 		c.stale, c.rejections, c.redSince, was = false, meters.Rejected, now, meters
@@ -186,7 +194,7 @@ func (m *Machine) stepLocal(now circuit.Instant) {
 	if *own = own.WithControl(next); concern.Trips() {
 		m.tripLocal(circuit.Cause{Rule: string(concern), Unanswered: int64(next.Outage.Unanswered)}, now)
 	} else if next.Alerted() && m.reporter.hasNews() {
-		m.reporter.early = true
+		m.reporter.hurry()
 	}
 }
 

@@ -75,7 +75,7 @@ func (m *Machine) Failed(now circuit.Instant, fault Fault) {
 	l.failures++
 	l.retryAt = now.Add(Backoff(l.failures, m.chance()))
 	m.reporter.repeat(m.local.window.Counts(m.config(), now), now)
-	m.reporter.notify = true
+	m.reporter.notifyOperator()
 	m.rollCall.abandon()
 	m.prober.stopAsking()
 	switch l.state {
@@ -116,7 +116,7 @@ func (m *Machine) goSolo(now circuit.Instant) {
 // takeOver has the pod's own state carry on from the shared one.
 func (m *Machine) takeOver(now circuit.Instant) {
 	wasTripped := m.local.state.Tripped()
-	m.local.state = m.local.state.TakeOver(&m.mirror.State)
+	m.local.takeOver(&m.mirror.State)
 	if running := m.prober.handOver(); !wasTripped {
 		for _, id := range running {
 			m.local.state, _ = m.local.state.Acquire(m.config(), id, now)
@@ -132,7 +132,7 @@ func (m *Machine) Close(now circuit.Instant) {
 	}
 	m.link.state = closing
 	m.prober.dropUnfinished()
-	m.reporter.notify = true
+	m.reporter.notifyOperator()
 	m.reporter.want(now)
 }
 
@@ -152,3 +152,6 @@ func (m *Machine) Detach(now circuit.Instant) {
 	}
 	m.link.state = closed
 }
+
+// allowRetry sets when a link that has failed may next try Redis.
+func (l *link) allowRetry(at circuit.Instant) { l.retryAt = at }

@@ -26,6 +26,11 @@ func (l *local) forget() {
 	l.sustained = circuit.Sustained{}
 }
 
+func (l *local) called(at circuit.Instant) { l.lastCall = max(l.lastCall, at) }
+
+// takeOver carries on from the fleet's state, if that is the stricter.
+func (l *local) takeOver(fleet *circuit.State) { l.state = l.state.TakeOver(fleet) }
+
 func (l *local) nextChange(c *circuit.Config, now circuit.Instant) circuit.Instant {
 	return min(l.state.NextChange(now), l.sustained.Due(c))
 }
@@ -49,8 +54,8 @@ func (e *Ending) bad() bool { return e.Outcome == circuit.Failure || e.Slow }
 func (m *Machine) Succeeded(n int64, at circuit.Instant) {
 	l := &m.local
 	l.window.Succeed(m.config(), n, at)
-	l.lastCall = max(l.lastCall, at)
-	m.controller.fresh.Successes += float64(n)
+	l.called(at)
+	m.controller.succeeded(n)
 	m.reporter.changed(at)
 	if l.sustained.Since() != 0 {
 		m.judgeLocal(at)
@@ -104,7 +109,7 @@ func (m *Machine) enter(now circuit.Instant, e *Ending) {
 	if e.Slow {
 		w.Slow(c, now)
 	}
-	m.local.lastCall = now
+	m.local.called(now)
 	m.reporter.changed(now)
 	if e.bad() && !m.local.state.Tripped() { // an isolated pod's failed probes are no news
 		m.reporter.wentBadly(e.Outcome == circuit.Failure, !m.resource.lockedGreen)
@@ -151,9 +156,9 @@ func (m *Machine) moveLocal(next circuit.State, now circuit.Instant) {
 		l.window.Clear()
 	}
 	m.controller.forget(now)
-	m.announcer.step = newStep(&next.Last, false)
+	m.announcer.note(&next.Last, false)
 	if next.Last.Kind != circuit.RecoveryFailed {
-		m.rollCall.suspect = next.Tripped()
+		m.rollCall.setSuspect(next.Tripped())
 		m.reporter.want(now)
 	}
 }
@@ -161,8 +166,8 @@ func (m *Machine) moveLocal(next circuit.State, now circuit.Instant) {
 // replaceLocal gives way to a transition of the shared state.
 func (m *Machine) replaceLocal(by circuit.Transition, now circuit.Instant) {
 	m.local.state = m.local.state.Cleared()
-	m.rollCall.suspect = false
-	m.announcer.step = newStep(&by, true)
+	m.rollCall.setSuspect(false)
+	m.announcer.note(&by, true)
 	m.forgetCalls(now)
 }
 
@@ -174,7 +179,7 @@ func (m *Machine) noteIsolation(now circuit.Instant) {
 			l.isolatedAt = now
 		}
 		if !m.mirror.State.Tripped() {
-			m.reporter.notify = true
+			m.reporter.notifyOperator()
 			m.reporter.changed(now)
 			m.reporter.wantEarly(now)
 		}

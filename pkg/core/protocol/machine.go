@@ -34,8 +34,9 @@ type Settings struct {
 // their exact order and needs nothing else. The shared one lives in Redis, and is
 // mirrored here. gate.go says which of them a call meets.
 //
-// Each part below has a file of its own. At most one request is under way at a
-// time, so replies come in order; only pushes race with them.
+// Each part below has a file of its own, and other parts change it through its
+// methods. send.go and receive.go are the link's. At most one request is under way
+// at a time, so replies come in order; only pushes race with them.
 type Machine struct {
 	settings Settings
 	random   rand.PCG

@@ -95,6 +95,9 @@ func (p *prober) drop(match func(*claim) bool) {
 	})
 }
 
+// sendAgain follows a refused report.
+func (p *prober) sendAgain() { p.unreported = true }
+
 func (p *prober) hasRequest() bool {
 	return slices.ContainsFunc(p.claims, func(c *claim) bool { return c.askedAt == 0 })
 }
@@ -242,7 +245,7 @@ func (m *Machine) RunProbe(now circuit.Instant, probe *Probe, wanted bool) bool 
 func (m *Machine) EndProbe(now circuit.Instant, probe Probe, e Ending, meters Meters) {
 	m.noteFailure(now, &e)
 	m.readMeters(now, meters)
-	m.local.lastCall = now
+	m.local.called(now)
 	m.reporter.changed(now)
 	result := circuit.ProbeResult{
 		Outcome: e.Outcome, Author: m.settings.Client, Node: m.settings.Node, LastFailure: e.Class, RetryAfter: e.RetryAfter,

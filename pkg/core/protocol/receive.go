@@ -27,7 +27,7 @@ func (m *Machine) ApplyReply(now circuit.Instant, reply *Reply) {
 		m.rejoin()
 	case request.UID != m.resource.stored.UID:
 		m.reporter.want(now) // the request was about no resource, or another
-		m.link.retryAt = now
+		m.link.allowRetry(now)
 	case request.Op == OpReport:
 		m.reported(now, request, reply)
 	case request.Op == OpSwap:
@@ -54,7 +54,7 @@ func (m *Machine) applyView(now circuit.Instant, request *Request, v *View) {
 	if m.advance(now); m.mirror.Current(v) {
 		m.mirror.ApplyProbes(v, m.mirror.State.ProbeTimeout(m.config()))
 		if request.LockedGreen == m.resource.lockedGreen {
-			m.reporter.totals, m.reporter.totalsAt = v.Totals, v.Now
+			m.reporter.applyTotals(v)
 		}
 	}
 }
@@ -71,7 +71,7 @@ func (m *Machine) ApplyPush(now circuit.Instant, uid string, stored Stored) {
 // Refresh has the pod read again at once, because the config has changed or a push
 // may have been missed.
 func (m *Machine) Refresh(now circuit.Instant) {
-	m.link.retryAt = now
+	m.link.allowRetry(now)
 	m.reporter.want(now)
 }
 
@@ -79,7 +79,7 @@ func (m *Machine) Refresh(now circuit.Instant) {
 func (m *Machine) applyState(now circuit.Instant, was *circuit.State, catchingUp bool) {
 	shared := &m.mirror.State
 	if shared.Version != was.Version {
-		m.controller.next = nil // another pod has taken that step
+		m.controller.dropStep() // another pod has taken that step
 	}
 	if shared.Control.Alerted() && !was.Control.Alerted() {
 		m.reporter.alerted(now)
@@ -104,7 +104,7 @@ func (m *Machine) applyState(now circuit.Instant, was *circuit.State, catchingUp
 func (m *Machine) beginEpoch() {
 	m.rollCall.beginEpoch()
 	m.prober.beginEpoch()
-	m.controller.next = nil
+	m.controller.dropStep()
 	if m.link.state == solo {
 		m.link.state = down
 	}

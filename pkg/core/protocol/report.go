@@ -68,6 +68,14 @@ func (r *reporter) earlyAllowedAt() circuit.Instant {
 	return r.earlyAt.Add(-earlyGap * (earlyBurst - 1))
 }
 
+func (r *reporter) applyTotals(v *View) { r.totals, r.totalsAt = v.Totals, v.Now }
+
+// hurry has what is new go out as an early report.
+func (r *reporter) hurry() { r.early = true }
+
+// notifyOperator has the next report ask the operator to read the breaker.
+func (r *reporter) notifyOperator() { r.notify = true }
+
 // changed notes that the pod's snapshot in Redis is out of date.
 func (r *reporter) changed(at circuit.Instant) { r.changedAt = min(r.changedAt, at) }
 
@@ -180,7 +188,7 @@ func (m *Machine) buildReport(request *Request, now circuit.Instant) {
 func (m *Machine) reported(now circuit.Instant, request *Request, reply *Reply) {
 	r, report := &m.reporter, request.Report
 	if report == nil {
-		m.link.retryAt = now
+		m.link.allowRetry(now)
 		r.want(now)
 		return
 	}
@@ -202,17 +210,20 @@ func (m *Machine) redo(now circuit.Instant, report *Report, sameCalls, rollCallO
 	r := &m.reporter
 	if sameCalls {
 		r.newBad, r.newFailures = r.newBad || report.NewBad, r.newFailures+report.NewFailures
-		m.controller.unsent = m.controller.unsent.Plus(report.Traffic, 1)
+		m.controller.sendAgain(report.Traffic)
 	}
 	wait := redoAfter
 	if rollCallOpen { // the longer it has taken, the busier Redis is with its answers
 		wait = min(max(wait, now.Sub(m.rollCall.heardAt)), earlyGap)
 	}
 	r.changed(now)
-	r.notify, r.pacedAt, m.link.retryAt = r.notify || report.Notify, max(r.pacedAt, now.Add(wait)), now.Add(earlyGap)
+	r.notify, r.pacedAt = r.notify || report.Notify, max(r.pacedAt, now.Add(wait))
+	m.link.allowRetry(now.Add(earlyGap))
 	r.earlyAt = max(r.earlyAt, now.Add(wait+earlyGap*(earlyBurst-1)))
 	r.wantEarly(now)
-	m.prober.unreported = m.prober.unreported || report.Probes != nil
+	if report.Probes != nil {
+		m.prober.sendAgain()
+	}
 }
 
 // Poll asks for fresh totals, at the pace of reports.

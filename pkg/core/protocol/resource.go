@@ -48,7 +48,7 @@ func (m *Machine) applyConfig(v *View, now circuit.Instant) (attached bool) {
 		r.adopt(v)
 		return true
 	case v.Config.Term <= known.Term && v.Config.Generation < known.Generation:
-		m.reporter.notify = true // Redis has failed over to a replica that lags
+		m.reporter.notifyOperator() // Redis has failed over to a replica that lags
 	case v.Config.Spec != nil:
 		r.adopt(v)
 	default:
@@ -72,7 +72,7 @@ func (m *Machine) applyWithoutResource(v *View) {
 	r := &m.resource
 	if state := v.Stored.State; state != nil && state.Tripped() && state.Last.Epoch != r.strayEpoch {
 		r.strayEpoch = state.Last.Epoch
-		m.local.state = m.local.state.TakeOver(state)
+		m.local.takeOver(state)
 	}
 	if !r.saidMissing {
 		r.saidMissing = true

@@ -47,6 +47,8 @@ type rollCall struct {
 	heard, heardAt, unanswered circuit.Instant
 }
 
+func (r *rollCall) setSuspect(tripped bool) { r.suspect = tripped }
+
 func (r *rollCall) hasRequest() bool {
 	return r.unanswered != 0 || r.phase == starting || r.phase == reading
 }
@@ -80,7 +82,7 @@ func (m *Machine) RollCalled(now circuit.Instant, uid string, calledAt circuit.I
 		return
 	}
 	r.heard, r.heardAt, r.unanswered = calledAt, now, calledAt
-	m.link.retryAt = now
+	m.link.allowRetry(now)
 	// Another pod's verdict will do, unless this one has rules that it may lack.
 	if r.phase != idle || !m.settings.CustomRules {
 		r.suspect = false
