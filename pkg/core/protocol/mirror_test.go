@@ -9,7 +9,7 @@ import (
 
 func red(epoch, version uint64, token string, waitEnds circuit.Instant) Stored {
 	last := circuit.Transition{Epoch: epoch, Kind: circuit.Tripped, CoolOff: time.Minute}
-	return Stored{Token: token, State: &circuit.State{Version: version, Last: last, WaitEnds: waitEnds}}
+	return Stored{Token: token, State: &circuit.State{Version: version, Trips: 1, Last: last, WaitEnds: waitEnds}}
 }
 
 func TestWhichStateAMirrorKeeps(t *testing.T) {
