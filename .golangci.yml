@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [cluster, soak]
+  build-tags: [cluster, soak, upgrade]
 linters:
   default: standard
   enable:

@@ -15,7 +15,7 @@ VERSION_TOOLS := redis-server-7 valkey-server helm-3
 CLUSTER_TOOLS := kube-controller-manager kube-scheduler kubelet kube-proxy node-root
 LINT_TOOLS := golangci-lint
 
-.PHONY: help demo demo-stay test test-quick simulate test-versions test-cluster servers chaos soak fuzz bench lint build linux-operator image push plugin dist generate verify tools
+.PHONY: help demo demo-stay test test-quick simulate test-versions test-upgrade test-cluster servers chaos soak fuzz bench lint build linux-operator image push plugin dist generate verify tools
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | awk -F ':.*## ' '{printf "%-12s %s\n", $$1, $$2}'
@@ -47,6 +47,9 @@ test-versions: ## Run the tests that can tell on Redis 7, Valkey and Helm 3
 	@hack/tool.sh $(SERVERS) $(VERSION_TOOLS)
 	go test -race -count 1 -p 1 -vet off -tags versions ./test/store ./test/topology
 	go test -race -count 1 -vet off -tags versions -run 'TestPlugin/healthy/two_locks' ./test/plugin
+
+test-upgrade: servers ## Upgrade from the last release, with its pods running (needs Git history)
+	go test -race -count 1 -vet off -timeout 15m -tags upgrade -run TestUpgrade ./test/upgrade
 
 test-cluster: ## Follow the install page under a real kubelet (needs root)
 	@hack/tool.sh $(SERVERS) helm $(CLUSTER_TOOLS)

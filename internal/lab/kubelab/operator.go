@@ -39,8 +39,14 @@ type Operator struct {
 // arguments override earlier ones. Under the race detector, a race ends it.
 func (c *Cluster) StartOperator(t lab.T, redisURL string, args ...string) *Operator {
 	t.Helper()
+	return c.StartOperatorProgram(t, Build(t, "signalbox"), redisURL, args...)
+}
+
+// StartOperatorProgram is StartOperator for another build of the operator.
+func (c *Cluster) StartOperatorProgram(t lab.T, program, redisURL string, args ...string) *Operator {
+	t.Helper()
 	o := &Operator{MetricsAddr: lab.FreeAddr(t), HealthAddr: lab.FreeAddr(t)}
-	o.Process = lab.Start(t, []string{"GORACE=halt_on_error=1"}, Build(t, "signalbox"), append([]string{
+	o.Process = lab.Start(t, []string{"GORACE=halt_on_error=1"}, program, append([]string{
 		"--kubeconfig", c.KubeconfigOf(t, "signalbox-system", "signalbox"), "--redis-url", redisURL,
 		"--metrics-bind-address", o.MetricsAddr, "--metrics-secure=false", "--health-probe-bind-address", o.HealthAddr,
 	}, args...)...)
