@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -139,4 +140,17 @@ func StartRedisWithClock(t T) (*Redis, func(offset time.Duration)) {
 			return err
 		})
 	}
+}
+
+// Traffic returns how many bytes the server has received and sent.
+func (r *Redis) Traffic() (total int64) {
+	r.t.Helper()
+	stats, err := r.Admin.InfoMap(context.Background(), "stats").Result()
+	Must(r.t, err)
+	for _, name := range []string{"total_net_input_bytes", "total_net_output_bytes"} {
+		n, err := strconv.ParseInt(stats["Stats"][name], 10, 64)
+		Must(r.t, err)
+		total += n
+	}
+	return total
 }
