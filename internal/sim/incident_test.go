@@ -71,7 +71,8 @@ func TestRandomIncidents(t *testing.T) {
 	inParallel(*draws, func(i int) { results[i] = play(sim.Draw(uint64(*first+i), *maxRate), *first+i, nil) })
 	slices.SortFunc(results, func(a, b result) int { return cmp.Compare(a.Served, b.Served) })
 	for _, bar := range []struct {
-		helpable       bool
+		helpable bool
+		// All but atMost of the incidents must reach served, and their mean must be well above it.
 		served, atMost float64
 	}{{false, 96, 0.01}, {true, 85, 0.1}} {
 		group := slices.DeleteFunc(slices.Clone(results), func(r result) bool { return r.Helpable() != bar.helpable })
@@ -90,7 +91,10 @@ func TestRandomIncidents(t *testing.T) {
 		}
 		n := float64(len(group))
 		t.Logf("rejecting can help: %v. Of %.0f, %.0f serve under %v%%. Mean lost %.2f, wasted %.2f. The worst:%s", bar.helpable, n, under, bar.served, lost/n, wasted/n, &worst)
-		if under > bar.atMost*n {
+		if 100-lost/n < bar.served+(100-bar.served)/3 {
+			t.Errorf("a mean of %.1f%% is lost", lost/n)
+		}
+		if *draws >= 1000 && under > bar.atMost*n { // a few draws cannot show so small a share
 			t.Errorf("more than %v%% miss the bar", 100*bar.atMost)
 		}
 	}
