@@ -104,7 +104,7 @@ var storms = []fault{
 		return func() { s.restore(replica) }
 	}},
 	{"a step of Redis's clock", func(s *scenario) func() {
-		s.redisOffset += scale(between(s.dice, time.Second, time.Hour), float64(s.dice.IntN(2)*2-1))
+		s.StepRedisClock(scale(between(s.dice, time.Second, time.Hour), float64(s.dice.IntN(2)*2-1)))
 		s.distrustAll()
 		return nil
 	}},

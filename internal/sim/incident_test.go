@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/sim"
 )
@@ -59,6 +60,21 @@ func TestTheArena(t *testing.T) {
 			t.Errorf("%s misses its bar of %+v", in.Name, bar)
 		}
 	})
+}
+
+func TestStepsOfRedissClockDoNotLiftShedding(t *testing.T) {
+	arena := sim.Arena()
+	in := arena[slices.IndexFunc(arena, func(in sim.Incident) bool { return in.Name == "quota" })]
+	steady := play(in, 0, nil)
+	for _, step := range []time.Duration{time.Second, time.Hour, -time.Hour} {
+		w := in.NewWorld(0)
+		for second := 15.0; second < 40; second += 3 {
+			w.At(in.At(second), func() { w.StepRedisClock(step) })
+		}
+		if got := in.Play(w.Clock, 0, w.Admit).Score(in.Ideal(0)); got.Served < steady.Served-1 || got.Wasted > steady.Wasted+1 {
+			t.Errorf("with steps of %v: %+v, and with none: %+v", step, got, steady.Score)
+		}
+	}
 }
 
 func TestRandomIncidents(t *testing.T) {

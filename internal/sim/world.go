@@ -73,6 +73,9 @@ func (w *World) redisTime() circuit.Instant {
 	return circuit.Instant(origin.Add(w.Now()+w.redisOffset).UnixMicro() * 1000)
 }
 
+// StepRedisClock moves Redis's wall clock.
+func (w *World) StepRedisClock(by time.Duration) { w.redisOffset += by }
+
 func (w *World) spec() *circuit.Spec { return w.operator.config.Spec }
 
 func (w *World) edit(spec circuit.Spec) {

@@ -71,6 +71,8 @@ type Setting struct {
 	// Pooled is whether readings are sums of reports, and Uneven whether pods have
 	// just reported out of turn.
 	Pooled, Uneven bool
+	// ClockStepped is whether the time since the last reading is not known.
+	ClockStepped bool
 }
 
 const (
@@ -88,7 +90,7 @@ func (c *Control) Step(r Reading, s Setting) (Control, Concern) {
 		next = *c
 	}
 	p := Period{r.Totals.Plus(next.Last.Totals, -1), r.At.Sub(next.Last.At).Seconds()}
-	comparable := next.Last.At != 0 && r.Series == next.Last.Series && p.Seconds >= 0 && p.Started >= 0
+	comparable := next.Last.At != 0 && r.Series == next.Last.Series && p.Seconds >= 0 && p.Started >= 0 && !s.ClockStepped
 	if next.Last = r; !comparable {
 		if s.Pooled {
 			next.Uneven = 2 * s.Pace.Seconds()

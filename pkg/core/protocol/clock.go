@@ -12,6 +12,8 @@ import (
 // be on a server with another clock.
 type clock struct {
 	redis skew.Estimator
+	// steppedTo is Redis's time when its clock was last found to have stepped.
+	steppedTo circuit.Instant
 	// anchor names instants for people until Redis's time has been heard.
 	anchor  circuit.Moment
 	judge   skew.Judge
@@ -25,7 +27,9 @@ func stopwatchTime(i circuit.Instant) time.Time { return time.Unix(0, int64(i)) 
 
 // observe takes a round trip as a reading of Redis's clock.
 func (c *clock) observe(sentAt circuit.Instant, reply circuit.Moment) {
-	c.redis.Observe(skew.Sample{Sent: stopwatchTime(sentAt), Received: stopwatchTime(reply.Mono), Remote: reply.Wall, Resolution: time.Microsecond})
+	if c.redis.Observe(skew.Sample{Sent: stopwatchTime(sentAt), Received: stopwatchTime(reply.Mono), Remote: reply.Wall, Resolution: time.Microsecond}) {
+		c.steppedTo = circuit.Instant(reply.Wall.UnixNano())
+	}
 }
 
 // moment names now by Redis's clock, once that has been heard.
