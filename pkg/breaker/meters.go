@@ -14,9 +14,7 @@ import (
 type meters struct {
 	// late is the successes of calls that began before a transition.
 	late, ignored, timed atomic.Uint64
-	// streams is the calls that have become streams, and not yet ended.
-	streams           atomic.Int64
-	latency, deadline durations
+	latency, deadline    durations
 
 	// Under the breaker's lock:
 	successes, failures, started uint64
@@ -52,7 +50,7 @@ func (b *Breaker) readMeters() protocol.Meters {
 	ignored := m.ignored.Load()
 	return protocol.Meters{
 		Ended: m.successes + m.late.Load() + m.failures + ignored, Ignored: ignored, Rejected: m.rejected.sum() + m.wouldReject.sum(),
-		Started: m.started + b.tally.readStarted(), Streams: m.streams.Load(), Timed: m.timed.Load(),
+		Started: m.started + b.tally.readStarted(), Streams: b.tally.streams.Load(), Timed: m.timed.Load(),
 		Latency: m.latency.read(), Deadline: m.deadline.read(),
 	}
 }

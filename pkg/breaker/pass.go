@@ -15,13 +15,21 @@ type pass struct {
 
 // The starts of calls whose clock does not run. A pass has no room for a field more.
 const (
-	promptStream   circuit.Instant = -1 - iota
-	slowStream                     // its first answer was slow to come
-	answeredStream                 // it is in its tally's answered, unless that has been counted
-	countedStream                  // it was counted as a success in Yellow
-	inner                          // part of an outer call of the same breaker
-	middle                         // an inner call with a mark of its own
+	promptStream  circuit.Instant = -1 - iota
+	slowStream                    // its first answer was slow to come
+	countedStream                 // it was counted as a success in Yellow
+	inner                         // part of an outer call of the same breaker
+	middle                        // an inner call with a mark of its own
 )
+
+// answeredAt returns when a stream had its answer, or zero. Such a stream is in its
+// tally's answered, unless that has been counted, and its start is that time negated.
+func (p pass) answeredAt() circuit.Instant {
+	if p.start < middle {
+		return -p.start
+	}
+	return 0
+}
 
 // admit decides whether a call runs.
 func (g *gate) admit(ctx context.Context) (pass, error) {
@@ -92,7 +100,7 @@ func (p pass) end(ctx context.Context, err error) (Outcome, error) {
 // finish counts an ending where it belongs, and returns the outcome that it came to.
 func (p pass) finish(ctx context.Context, e *ending) Outcome {
 	b := p.tally.breaker
-	if p.start <= inner {
+	if p.start == inner || p.start == middle {
 		if m := b.ownMark(ctx); m != nil && p.start == middle {
 			*e, ctx = m.merge(*e), m.Context
 		}
@@ -106,6 +114,9 @@ func (p pass) finish(ctx context.Context, e *ending) Outcome {
 			b.nesting.blind.Store(true)
 		}
 		*e = m.merge(*e)
+	}
+	if e.outcome == Failure && p.hasServed() {
+		*e = ending{outcome: Ignored}
 	}
 	if p.start != countedStream {
 		p.count(ctx, e)

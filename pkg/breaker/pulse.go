@@ -60,6 +60,14 @@ func (p *pulse) readClock() circuit.Instant {
 	return now
 }
 
+// roughNow returns the time, up to a beat early.
+func (p *pulse) roughNow() circuit.Instant {
+	if began := circuit.Instant(p.began.Load()); began != circuit.Never {
+		return began
+	}
+	return p.clock.Now()
+}
+
 // advance ends the current beat. The end is read after the beat has stopped
 // being current, so it is later than every success that noted it.
 func (p *pulse) advance() {

@@ -2,6 +2,7 @@ package breaker
 
 import (
 	"context"
+	"time"
 
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
@@ -11,6 +12,9 @@ import (
 // and among long streams they would look like all the calls there are. So each such
 // failure first counts the answered streams that are open as successes, and as many
 // streams then end uncounted. It does not matter which.
+
+// servedAfter is how long a stream must last for its break to say nothing of new calls.
+const servedAfter = 30 * time.Second
 
 // Streaming says that the call has become a stream, which may stay open for as
 // long as it likes. From here on it is neither slow nor hung. Done still counts it.
@@ -32,7 +36,7 @@ func (p *Permit) Answered() {
 		p.pass.start = countedStream
 	case start == promptStream && !p.pass.unadmitted:
 		p.pass.tally.answered.Add(1)
-		p.pass.start = answeredStream
+		p.pass.start = -p.pass.pulse.roughNow()
 	}
 }
 
@@ -43,12 +47,19 @@ func (p pass) stopClock(ctx context.Context) circuit.Instant {
 		m.close()
 	}
 	if p.underWay() {
-		b.meters.streams.Add(1)
+		p.tally.streams.Add(1)
 	}
 	if p.start != 0 && p.measure(&ending{outcome: Success}) {
 		return slowStream
 	}
 	return promptStream
+}
+
+// hasServed reports whether an automatic breaker should ignore a stream's break. A
+// watch can end in no other way, so its breaks would be all that is ever counted.
+// If the dependency has died, the calls that replace it will fail.
+func (p pass) hasServed() bool {
+	return p.answeredAt() != 0 && p.Config.Automatic() && p.pulse.roughNow().Sub(p.answeredAt()) > servedAfter
 }
 
 // underWay reports whether the call's start was counted, to tell when calls hang.
@@ -68,9 +79,9 @@ func (b *Breaker) countLateFailure(ctx context.Context, e *ending) {
 // endStream takes a stream off the books, and reports whether it has been counted
 // as a success already.
 func (p pass) endStream() (counted bool) {
-	counted = p.start == countedStream || p.start == answeredStream && !p.tally.takeAnswered()
+	counted = p.start == countedStream || p.answeredAt() != 0 && !p.tally.takeAnswered()
 	if !counted && p.underWay() {
-		p.tally.breaker.meters.streams.Add(-1)
+		p.tally.streams.Add(-1)
 	}
 	return counted
 }
@@ -92,7 +103,7 @@ func (p pass) countAnswered(now circuit.Instant) {
 	}
 	n := p.tally.answered.Swap(0)
 	if p.Measured {
-		b.meters.streams.Add(-n)
+		p.tally.streams.Add(-n)
 	}
 	if n > 0 {
 		b.meters.successes += uint64(n)

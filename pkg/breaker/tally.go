@@ -93,8 +93,9 @@ type tally struct {
 	breaker *Breaker
 	// used has a bit for each stripe that has been added to.
 	used atomic.Uint32
-	// answered is the open streams that have had a good answer, and are not yet counted.
-	answered atomic.Int64
+	// streams is the calls that have become streams and are not yet counted, and
+	// answered those of them that have had a good answer.
+	streams, answered atomic.Int64
 
 	// Under the breaker's lock:
 	generation uint64

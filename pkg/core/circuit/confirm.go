@@ -35,9 +35,7 @@ func (r *Recent) Update(t Traffic, elapsed time.Duration, fleet *Control) {
 	if fleet.Latency > 0 && t.latency() > 1.2*fleet.Latency+min(fleet.targetDelay(), fleet.timeUnit())/4 {
 		r.Slow += t.Successes
 	}
-	if r.Unanswered += t.Started; t.counted()+t.Answered > 0 {
-		r.Unanswered = 0
-	}
+	r.Unanswered = t.unanswered(r.Unanswered)
 }
 
 // Confirm decides whether a concern about the fleet's totals is the dependency's

@@ -122,7 +122,7 @@ func (c *Control) Step(r Reading, s Setting) (Control, Concern) {
 		concern = outage
 	}
 	if !s.Config.Automatic() {
-		concern = ""
+		concern, next.Alert = "", 0
 	}
 	return next, concern
 }
@@ -263,7 +263,7 @@ func blend(from, to, weight float64) float64 {
 
 // hangLimit returns how long calls may go unanswered before the dependency is hung.
 func (u *Usual) hangLimit() float64 {
-	if u.Latency == 0 { // calls may always take long
+	if u.Samples < lookCalls { // too few calls have ended to tell how long they may take
 		return max(time.Minute.Seconds(), u.Deadline)
 	}
 	return max(minHangTime, hangLatencies*u.Latency, u.Deadline/5)

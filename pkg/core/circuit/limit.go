@@ -70,8 +70,10 @@ func (c *Control) rampUp(from *State, probe ProbeResult) *Control {
 	if next.Offered == 0 {
 		next.Offered = probe.Offered
 	}
-	// The first calls of the ramp tell how long a call takes now.
-	next.Samples = 0
+	// If the dependency has come back slower, the first calls of the ramp tell by how much.
+	if probe.Latency.Seconds() > 2*next.Latency {
+		next.Samples = 0
+	}
 	if latency := probe.Latency.Seconds(); from.LastTrip.Cause.Rule == string(Hung) && latency > next.hangLimit() {
 		next.Latency = latency // it was not hung, but has become slow
 		return &next
@@ -156,7 +158,7 @@ func (c *Control) adjustLimit(p *Period, s Setting) Concern {
 		needed = 4
 	}
 	if look.Seconds > 3*c.timeUnit() { // a low limit must not starve itself of evidence
-		needed = min(needed, look.Started)
+		needed = min(needed, look.Started-look.Ignored-max(0, look.Answered))
 	}
 	if l.Reason == RampingUp && !c.slower(&look.Traffic) {
 		length /= 3
@@ -169,6 +171,8 @@ func (c *Control) adjustLimit(p *Period, s Setting) Concern {
 		c.judgeTrial(&look, s)
 	case c.tooManyFailures(&look):
 		c.cut(&look, s)
+	case l.Reason == RampingUp && look.Failures-look.Throttled > mostlyFailing*look.counted():
+		c.Look = Period{} // it is about to trip again
 	case !c.slower(&look.Traffic) || c.queueDelay(&look) < max(c.targetDelay()/4, 3/look.rate(look.ended())):
 		c.raise(&look, s)
 	case l.Age-look.Seconds < look.latency():
@@ -280,7 +284,7 @@ func (c *Control) queueDelay(look *Period) float64 {
 	if l := &c.Limit; l.PeakLatency > 0 {
 		served = l.Level
 	}
-	return max(0, look.latency()-c.Latency) * min(4, c.Limit.Started/served)
+	return max(0, look.latency()-c.Latency) * min(4, c.Limit.Started/max(served, 1e-3))
 }
 
 // holdQueue admits what the dependency serves, corrected towards a short queue.

@@ -35,29 +35,35 @@ type Outage struct {
 // watchForOutage returns Dead or Hung if the evidence is now enough.
 func (c *Control) watchForOutage(p *Period, s Setting) Concern {
 	o, pace := &c.Outage, s.Pace.Seconds()
+	// What began in this period is taken to have lasted for it, unless it ends a quiet spell.
+	lasted := min(p.Seconds, pace)
+	if p.Seconds > 2*pace {
+		lasted = 0
+	}
 	switch {
 	case p.Successes > 0:
 		kept := recentCalls / (recentCalls + p.counted())
 		*o = Outage{Calls: (o.Calls + o.Failures + p.counted()) * kept, Failed: (o.Failed + o.Failures + p.Failures) * kept}
 		if p.failureRate() > 0.5 && p.Failures >= lookCalls { // a run may have begun in it
-			o.Failing = min(p.Seconds, pace) * p.failureRate()
+			o.Failing = lasted * p.failureRate()
 		}
 	case p.Failures > 0 && o.Failures == 0:
 		// They may all have come at one instant, as after a pause of the process.
-		o.Failures, o.Failing = p.Failures, o.Failing+min(p.Seconds, pace, minDeadTime.Seconds()*0.75)
+		o.Failures, o.Failing = p.Failures, o.Failing+min(lasted, minDeadTime.Seconds()*0.75)
 	case p.Failures > 0:
 		o.Failures, o.Failing, o.Quiet = o.Failures+p.Failures, o.Failing+o.Quiet+p.Seconds, 0
 	case o.Failures > 0:
 		o.Quiet += p.Seconds
 	}
-	switch {
-	case p.counted()+p.Answered > 0:
-		o.Unanswered, o.Waiting = 0, 0
-	case o.Unanswered == 0 && p.Started > 0:
-		o.Unanswered, o.Waiting = p.Started, min(p.Seconds, pace)
-	case o.Unanswered > 0:
+	before := o.Unanswered
+	switch o.Unanswered = p.unanswered(before); {
+	case o.Unanswered == 0:
+		o.Waiting = 0
+	case before == 0:
+		o.Waiting = lasted
+	default:
 		// A long gap between readings may be a pause, with the answers about to be read.
-		o.Unanswered, o.Waiting = o.Unanswered+p.Started, o.Waiting+min(p.Seconds, max(2*pace, c.hangLimit()/3))
+		o.Waiting += min(p.Seconds, max(2*pace, c.hangLimit()/3))
 	}
 
 	deadTime, hangTime := minDeadTime.Seconds(), c.hangLimit()

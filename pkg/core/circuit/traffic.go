@@ -67,9 +67,18 @@ func (t Traffic) Plus(other Traffic, times float64) Traffic {
 
 func (t *Traffic) offered() float64     { return t.Started + t.Rejected }
 func (t *Traffic) counted() float64     { return t.Successes + t.Failures }
-func (t *Traffic) ended() float64       { return t.counted() + t.Ignored + t.Answered }
+func (t *Traffic) ended() float64       { return max(0, t.counted()+t.Ignored+t.Answered) }
 func (t *Traffic) failureRate() float64 { return t.Failures / max(t.counted(), 1) }
 func (t *Traffic) latency() float64     { return t.Latency.mean() }
+
+// unanswered returns the calls that are under way and have started since the last
+// answer, given those from before this traffic. An ignored call is no answer.
+func (t *Traffic) unanswered(before float64) float64 {
+	if t.Successes > 0 || t.counted()+t.Answered > 0 {
+		return 0
+	}
+	return max(0, before+t.Started-t.ended())
+}
 
 // excess returns by how many standard deviations failures are above a rate.
 func (t *Traffic) excess(rate float64) float64 {

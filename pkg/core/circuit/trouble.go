@@ -95,7 +95,10 @@ func (c *Control) severe(look *Period, s Setting) bool {
 		*p = Period{}
 		return false
 	}
-	p.add(*look)
+	first := p.Seconds == 0
+	if p.add(*look); first { // much of the look may have passed before its first call
+		p.Seconds = min(p.Seconds, c.timeUnit()/2)
+	}
 	c.alert()
 	wait := c.timeUnit()
 	if s.Fleet != nil {

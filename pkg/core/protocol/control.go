@@ -227,7 +227,7 @@ func (m *Machine) fleetSetting() circuit.Setting {
 // fleetStep returns the fleet's controller after the reading in a view, if it is in use.
 func (m *Machine) fleetStep(v *View, afterRollCall bool) (next circuit.Control, concern circuit.Concern, ok bool) {
 	shared := &m.mirror.State
-	if !m.config().Automatic() && !shared.Control.Limiting() || shared.Tripped() || m.resource.lock.Active(v.Now.Mono) != nil || !m.mirror.Current(v) {
+	if !m.config().Automatic() && !shared.Control.Alerted() || shared.Tripped() || m.resource.lock.Active(v.Now.Mono) != nil || !m.mirror.Current(v) {
 		return next, "", false
 	}
 	setting := m.fleetSetting()

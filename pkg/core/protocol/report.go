@@ -221,7 +221,7 @@ func (m *Machine) redo(now circuit.Instant, report *Report, sameCalls, rollCallO
 	m.link.allowRetry(now.Add(earlyGap))
 	r.earlyAt = max(r.earlyAt, now.Add(wait+earlyGap*(earlyBurst-1)))
 	r.wantEarly(now)
-	if report.Probes != nil {
+	if report.Probes != nil && m.mirror.State.Tripped() {
 		m.prober.sendAgain()
 	}
 }
