@@ -8,8 +8,9 @@ import (
 )
 
 // lastStretch is how long before the end of a Red its calls start to read the
-// clock, so that it ends on time though the timer is a little late.
-const lastStretch = 10 * time.Millisecond
+// clock, so that it ends on time though the timer is late. In a process that is
+// short of CPU, a caller that slept for RetryAfter may wake well before the timer runs.
+const lastStretch = time.Second
 
 // gate is the machine's Gate, made ready for calls. It is never changed, only replaced.
 type gate struct {
