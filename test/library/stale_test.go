@@ -161,6 +161,7 @@ func TestAnAnswerThatMissesItsRollCallBringsAnother(t *testing.T) {
 	far, link := f.proxied("node-b")
 	link.Delay(300*time.Millisecond, 0)
 	far.Fail(1)
-	near.Fail(5) // it calls the roll at once, and finds only one node failing
+	time.Sleep(100 * time.Millisecond) // so that the order is not in doubt
+	near.Fail(5)                       // it calls the roll at once, and finds only one node failing
 	f.awaitTrips(1, near, far)
 }
