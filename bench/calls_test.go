@@ -48,10 +48,23 @@ func (w workload) run(b *testing.B, calls loop, goroutines int) {
 	lab.Must(b, lab.Equal("calls that ran", ran, want))
 }
 
+// rules names what the config trips on. Automatic is the empty spec.
+func (w workload) rules() string {
+	switch trip := w.config.Trip; {
+	case trip.ConsecutiveFailures > 0:
+		return "streak+rate"
+	case trip.SlowCallRate.SlowerThan > 0:
+		return "slow+rate"
+	case trip.FailureRate.Percent > 0:
+		return "rate"
+	}
+	return "automatic"
+}
+
 func (w workload) compare(b *testing.B, goroutines []int, subjects ...subject) {
 	for _, n := range goroutines {
 		for _, s := range subjects {
-			b.Run(fmt.Sprintf("goroutines=%d/breaker=%s", n, s.name), func(b *testing.B) { w.run(b, s.open(b, w.config), n) })
+			b.Run(fmt.Sprintf("rules=%s/goroutines=%d/breaker=%s", w.rules(), n, s.name), func(b *testing.B) { w.run(b, s.open(b, w.config), n) })
 		}
 	}
 }
@@ -62,6 +75,8 @@ func BenchmarkGreen(b *testing.B) {
 	w := workload{config: rateOnly}
 	w.compare(b, []int{1, 8}, withPeers(do, call, allow, doInRequest, unpanelled, floor)...)
 	w.compare(b, []int{80}, withPeers(do)...)
+	workload{config: lab.FiveInARow(0)}.compare(b, []int{1, 8}, withPeers(do)...)
+	workload{}.compare(b, []int{1, 8}, slices.Concat(withPeers(do, call, allow, doInRequest), adaptivePeers)...)
 }
 
 func BenchmarkRed(b *testing.B) {
@@ -90,10 +105,15 @@ func BenchmarkDistributed(b *testing.B) {
 // BenchmarkQuiet times calls that come 50 at a time, at under 5,000 a second, when
 // the processor's caches are cold and a success reads the clock.
 func BenchmarkQuiet(b *testing.B) {
+	workload{config: rateOnly}.compareQuietly(b, withPeers(do))
+	workload{}.compareQuietly(b, slices.Concat(withPeers(do), adaptivePeers))
+}
+
+func (w workload) compareQuietly(b *testing.B, subjects []subject) {
 	const burst = 50
-	for _, s := range withPeers(do) {
-		b.Run("breaker="+s.name, func(b *testing.B) {
-			calls, d := s.open(b, rateOnly), newDependency(0)
+	for _, s := range subjects {
+		b.Run("rules="+w.rules()+"/breaker="+s.name, func(b *testing.B) {
+			calls, d := s.open(b, w.config), newDependency(0)
 			var times []time.Duration
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)

@@ -10,8 +10,11 @@ import (
 
 	bytedance "github.com/bytedance/gopkg/cloud/circuitbreaker"
 	resiliency "github.com/eapache/go-resiliency/breaker"
+	"github.com/failsafe-go/failsafe-go/adaptivelimiter"
 	failsafe "github.com/failsafe-go/failsafe-go/circuitbreaker"
+	"github.com/go-kratos/aegis/circuitbreaker/sre"
 	"github.com/sony/gobreaker/v2"
+	gozero "github.com/zeromicro/go-zero/core/breaker"
 
 	"github.com/signalbox-dev/signalbox/internal/lab"
 	"github.com/signalbox-dev/signalbox/pkg/breaker"
@@ -25,6 +28,7 @@ const (
 	coolOff      = time.Hour
 )
 
+// rateOnly lists its rule, so it is not automatic.
 var rateOnly = breaker.Config{
 	Window:   window,
 	Trip:     breaker.Trip{FailureRate: breaker.FailureRate{Percent: percent, MinimumCalls: minimumCalls}},
@@ -209,6 +213,50 @@ var peers = []subject{
 	}},
 	bytedanceSubject("bytedance", false),
 	bytedanceSubject("bytedance+sharded", true),
+}
+
+// adaptivePeers have no rule to trip on, like an automatic breaker.
+var adaptivePeers = []subject{
+	{"failsafe-go.throttler", func(*testing.B, breaker.Config) loop {
+		payments := newThrottler()
+		return func(d *dependency, n int) {
+			for range n {
+				if payments.TryAcquirePermit() && d.call() == nil {
+					payments.RecordSuccess()
+				}
+			}
+		}
+	}},
+	{"failsafe-go.limiter", func(*testing.B, breaker.Config) loop {
+		// Its limit stays above the number of goroutines, so that every call runs.
+		payments := adaptivelimiter.NewBuilder[int]().WithLimits(100, 200, 100).Build()
+		return func(d *dependency, n int) {
+			for range n {
+				if permit, runs := payments.TryAcquirePermit(); runs {
+					_ = d.call()
+					permit.Record()
+				}
+			}
+		}
+	}},
+	{"aegis", func(*testing.B, breaker.Config) loop {
+		payments := sre.NewBreaker()
+		return func(d *dependency, n int) {
+			for range n {
+				if payments.Allow() == nil && d.call() == nil {
+					payments.MarkSuccess()
+				}
+			}
+		}
+	}},
+	{"go-zero", func(*testing.B, breaker.Config) loop {
+		payments := gozero.NewBreaker()
+		return func(d *dependency, n int) {
+			for range n {
+				_ = payments.Do(d.call)
+			}
+		}
+	}},
 }
 
 // floor keeps no window and counts no success, so it is no peer.

@@ -1,15 +1,15 @@
 #!/usr/bin/env bash
-# Runs the benchmarks of the parts named (calls, fleet, operator; by default all)
-# and holds the results up to their bars. Results and a chart go to dist/bench/.
+# Runs the benchmarks of the parts named (calls, arena, fleet, operator; by default all)
+# and holds the results up to their bars. Results and charts go to dist/bench/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 out=$PWD/dist/bench
 mkdir -p "$out"
 go -C bench test -c -o "$out/bench.test" .
-run() { "$out/bench.test" -test.timeout 0 -test.bench "^Benchmark($1)\$" -test.benchtime "$2"; }
+run() { "$out/bench.test" -test.timeout 0 -test.run '^$' -test.bench "^Benchmark($1)\$" -test.benchtime "${@:2}"; }
 
 files=()
-for part in ${*:-calls fleet operator}; do
+for part in ${*:-calls arena fleet operator}; do
   files+=("$out/$part.txt")
   case $part in
   calls)
@@ -20,10 +20,18 @@ for part in ${*:-calls fleet operator}; do
     done >"$out/calls.txt" || { tail -n 40 "$out/calls.txt" && exit 1; }
     go tool -modfile=hack/tools/go.mod benchstat -filter '.unit:ns/op' "$out/calls.txt"
     ;;
+  arena)
+    for round in $(seq "${ROUNDS:-5}"); do
+      echo "arena: round $round" >&2
+      run Arena 1x -seed "$round" || { tail -n 20 "$out/arena.txt" >&2 && exit 1; }
+    done >"$out/arena.txt"
+    echo "arena: random incidents" >&2
+    "$out/bench.test" -test.timeout 0 -draws "${DRAWS:-500}" >>"$out/arena.txt" || { tail -n 20 "$out/arena.txt" && exit 1; }
+    ;;
   fleet) run 'DeadDependency|Propagation|RedisLoad|RedisCapacity|RedisMemory|LibraryMemory' 1x | tee "$out/fleet.txt" ;;
   operator) run 'Operator|OperatorIncident' 1x | tee "$out/operator.txt" ;;
-  *) echo "hack/bench.sh: the parts are calls, fleet and operator, not $part" >&2 && exit 2 ;;
+  *) echo "hack/bench.sh: the parts are calls, arena, fleet and operator, not $part" >&2 && exit 2 ;;
   esac
 done
 echo
-go -C bench run ./report -chart "$out/speed.svg" "${files[@]}"
+go -C bench run ./report -chart "$out/speed.svg" -arena "$out/arena.svg" "${files[@]}"

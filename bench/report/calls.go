@@ -10,6 +10,9 @@ import (
 // speedups is how many times faster than the fastest peer each kind of call must be.
 var speedups = map[string]float64{"Green": 5, "Red": 5, "Failing": 1, "SlowCallRule": 1, "Lookup": 2, "Distributed": 10_000}
 
+// automaticSpeedup is the bar of a Green call with an empty spec, whose peers include the adaptive ones.
+const automaticSpeedup = 3
+
 // notPeers are listed for scale. The benchmarks say why.
 var notPeers = []string{"go-resiliency", "bytedance.DumpBreakers"}
 
@@ -48,12 +51,16 @@ func printCalls(rows []row) {
 		peers := slices.DeleteFunc(slices.Clone(r.entries), func(e entry) bool { return !e.peer() })
 		fastest := slices.MinFunc(peers, func(a, b entry) int { return cmp.Compare(a.ns, b.ns) })
 		kind, _, _ := strings.Cut(r.name, "/")
+		speedup, barred := speedups[kind]
+		if strings.HasPrefix(r.name, "Green/rules=automatic/") {
+			speedup = automaticSpeedup
+		}
 		for _, e := range r.entries {
 			if !e.ours() {
 				continue
 			}
 			ratio, bar := fastest.ns/e.ns, "none | "
-			if speedup, ok := speedups[kind]; ok {
+			if barred {
 				bar = figure(speedup) + " | " + verdict(ratio >= speedup && e.allocs == 0)
 			}
 			fmt.Printf("%s| %s | %s | %s | %.0f | %s | %s | %s | %s |\n",

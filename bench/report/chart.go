@@ -7,9 +7,10 @@ import (
 )
 
 var charted = map[string]string{
-	"Green/goroutines=1": "A Green call, 1 goroutine",
-	"Green/goroutines=8": "A Green call, 8 goroutines",
-	"Red/goroutines=1":   "A Red rejection, 1 goroutine",
+	"Green/rules=rate/goroutines=1":      "A Green call with a listed rule, 1 goroutine",
+	"Green/rules=rate/goroutines=8":      "A Green call with a listed rule, 8 goroutines",
+	"Green/rules=automatic/goroutines=1": "A Green call with an empty spec, 1 goroutine",
+	"Red/rules=rate/goroutines=1":        "A Red rejection, 1 goroutine",
 }
 
 // draw writes a bar for each breaker, all on one scale.

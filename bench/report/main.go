@@ -1,8 +1,9 @@
 // Command report holds benchmark results up to their bars. It prints a table in
-// Markdown, and can draw the calls as a chart.
+// Markdown, and can draw the calls and the arena as charts.
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -87,14 +88,20 @@ func figure(v float64) string {
 
 func main() {
 	chart := flag.String("chart", "", "SVG file to draw the Green and Red calls in")
+	arenaChart := flag.String("arena", "", "SVG file to draw the arena's goodput in")
 	flag.Parse()
 	results, err := read(flag.Args())
 	if err == nil {
-		rows := rowsOf(results)
+		rows, incidents := rowsOf(results), groupsOf(results, "Arena/incident=")
+		printArena(incidents)
+		printDraws(groupsOf(results, "Draws/helpable="))
 		printCalls(rows)
 		printFigures(results)
 		if *chart != "" && len(rows) > 0 {
 			err = draw(*chart, rows)
+		}
+		if *arenaChart != "" && len(incidents) > 0 {
+			err = errors.Join(err, drawArena(*arenaChart, incidents))
 		}
 	}
 	if err != nil {
