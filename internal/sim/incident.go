@@ -42,7 +42,8 @@ type Fault struct {
 	// queue and also for callers that have gone. Calls are refused when the queue is
 	// three deadlines long.
 	Capacity float64
-	// Cold has the capacity grow to 1.5 over the first four seconds' worth of timely answers.
+	// Cold has the capacity grow to 1.5 over the first four seconds' worth of timely
+	// answers, however long those take to come.
 	Cold bool
 	// Quota is the part of the usual rate that is not refused, by a token bucket that
 	// holds a tenth of a second's worth.
@@ -124,7 +125,7 @@ func (d *Dependency) Serve(call *Arrival, now time.Duration) (time.Duration, pro
 	if deadline := call.At + d.Deadline; d.Deadline > 0 && end > deadline {
 		return deadline, protocol.Ending{Outcome: circuit.Failure, Class: "timeout", Timeout: true}
 	}
-	if ending.Outcome == circuit.Success && d.faulty(now) {
+	if ending.Outcome == circuit.Success && d.queues(now) {
 		d.timely++
 	}
 	return end, ending
@@ -132,15 +133,13 @@ func (d *Dependency) Serve(call *Arrival, now time.Duration) (time.Duration, pro
 
 func (d *Dependency) answer(call *Arrival, now time.Duration) (time.Duration, protocol.Ending) {
 	end, failed, refusedAt := now+call.service, protocol.Ending{Outcome: circuit.Failure, Class: "HTTP 503"}, now+d.Latency/20
+	faulty := d.faulty(now)
 	switch {
-	case !d.faulty(now):
-		return end, protocol.Ending{}
-	case now < d.At(d.HungUntil):
+	case faulty && now < d.At(d.HungUntil):
 		return never, failed
-	case now < d.At(d.DeadUntil):
+	case faulty && now < d.At(d.DeadUntil):
 		return end, failed
-	}
-	if d.Quota > 0 {
+	case faulty && d.Quota > 0:
 		rate := d.Quota * d.Rate
 		d.tokens, d.filledAt = min(max(2, rate*d.Second.Seconds()/10), d.tokens+rate*(now-d.filledAt).Seconds()), now
 		if d.tokens < 1 {
@@ -148,7 +147,7 @@ func (d *Dependency) answer(call *Arrival, now time.Duration) (time.Duration, pr
 		}
 		d.tokens--
 	}
-	if d.Capacity > 0 {
+	if d.queues(now) {
 		capacity, wait := d.Capacity, max(0, d.busyUntil-now)
 		if d.Cold {
 			capacity += (1.5 - capacity) * min(1, d.timely/(4*d.Rate*d.Second.Seconds()))
@@ -159,10 +158,18 @@ func (d *Dependency) answer(call *Arrival, now time.Duration) (time.Duration, pr
 		d.busyUntil = now + wait + scale(time.Second, 1/(capacity*d.Rate))
 		end += wait
 	}
+	if !faulty {
+		return end, protocol.Ending{}
+	}
 	if end += d.Slow; call.luck < d.Failing || (end-d.At(10))%d.At(4) < d.Blip {
 		return end, failed
 	}
 	return end, protocol.Ending{}
+}
+
+// queues reports whether calls wait their turn. Only timely answers end a cold start.
+func (d *Dependency) queues(now time.Duration) bool {
+	return d.Capacity > 0 && (d.faulty(now) || d.Cold && now >= d.At(10))
 }
 
 // patience is the deadline, or what stands in for it in the length of a queue.
@@ -178,5 +185,5 @@ func (d *Dependency) patience() time.Duration {
 func (d *Dependency) hopeless(call *Arrival, now time.Duration) bool {
 	trial := *d
 	_, ending := trial.Serve(call, now)
-	return ending.Timeout || ending.Outcome == circuit.Success && d.faulty(now) && d.busyUntil-now > d.Second
+	return ending.Timeout || ending.Outcome == circuit.Success && d.queues(now) && d.busyUntil-now > d.Second
 }

@@ -16,6 +16,7 @@ var (
 	draws   = flag.Int("draws", 100, "how many incidents TestRandomIncidents draws")
 	first   = flag.Int("first", 0, "the seed of the first of them")
 	maxRate = flag.Float64("max-rate", 1000, "the most calls a second that they have")
+	rounds  = flag.Int("rounds", 4, "how many seeds TestTheArena plays each incident with")
 	only    = flag.String("incident", "", "the one incident of the arena to run, with a trace")
 )
 
@@ -48,17 +49,20 @@ func TestTheArena(t *testing.T) {
 	incidents := sim.Arena()
 	inParallel(len(incidents), func(i int) {
 		in := incidents[i]
-		var trace func(string)
-		if *only == in.Name {
-			trace = printLine
-		} else if *only != "" {
+		if *only != "" {
+			if *only == in.Name {
+				t.Logf("%+v", play(in, max(0, *seed), printLine).Score)
+			}
 			return
 		}
-		r, bar := play(in, max(0, *seed), trace), cmp.Or(bars[in.Name], sim.Score{Served: 98, Wasted: 100})
-		t.Logf("%-9s served %5.1f, wasted %4.1f; %.1f scripts a second for each pod", in.Name, r.Served, r.Wasted, r.scripts)
-		if r.Served < bar.Served || r.Wasted > bar.Wasted {
-			t.Errorf("%s misses its bar of %+v", in.Name, bar)
+		bar, worst := cmp.Or(bars[in.Name], sim.Score{Served: 98, Wasted: 100}), sim.Score{Served: 100}
+		for seed := range *rounds {
+			r := play(in, seed, nil)
+			if worst = (sim.Score{Served: min(worst.Served, r.Served), Wasted: max(worst.Wasted, r.Wasted)}); r.Served < bar.Served || r.Wasted > bar.Wasted {
+				t.Errorf("%s, seed %d: %+v misses its bar of %+v", in.Name, seed, r.Score, bar)
+			}
 		}
+		t.Logf("%-9s at worst served %5.1f, wasted %4.1f", in.Name, worst.Served, worst.Wasted)
 	})
 }
 

@@ -110,7 +110,12 @@ func (in *Incident) play(clock *Clock, seed uint64, breakers Breakers) *Tally {
 			breakers(arrival.Pod, call)
 		}
 	}
+	// Traffic begins at a random time, so that the fault meets the breaker's rhythm at any point.
+	begins := in.At(3 * retries.Float64())
 	for arrival := traffic(); arrival.At < in.Length(); arrival = traffic() {
+		if arrival.At < begins {
+			continue
+		}
 		clock.Run(arrival.At)
 		tally.Arrived(in, arrival.At)
 		attempt(arrival, arrival.At, in.Retries)

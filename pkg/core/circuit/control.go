@@ -110,6 +110,7 @@ func (c *Control) Step(r Reading, s Setting) (Control, Concern) {
 	}
 	var concern Concern
 	next.Limit.Age += p.Seconds
+	next.awaitRetrial(p.Seconds)
 	if next.Limit.Active() {
 		concern = next.adjustLimit(&p, s)
 	} else if s.Config.Automatic() {

@@ -21,6 +21,15 @@ func (c *Control) startTrial(look *Period, rate, settle float64) {
 	c.setRate(rate, settle)
 }
 
+// awaitRetrial lets time pass. When it is up, failures are no longer taken as usual.
+func (c *Control) awaitRetrial(seconds float64) {
+	if t := &c.Trouble; t.RetryIn > 0 {
+		if t.RetryIn -= seconds; t.RetryIn <= 0 {
+			t.RetryIn, c.FailureRate = 0, 0
+		}
+	}
+}
+
 // trialCost estimates the seconds' worth of calls that a trial rejects in vain, if
 // a period's failures turn out not to depend on the load.
 func (c *Control) trialCost(p *Period) float64 {
@@ -47,6 +56,8 @@ func (c *Control) judgeTrial(look *Period, s Setting) {
 	case look.excess(hoped+0.03) < 2 && look.counted() < 150 && look.Seconds < 3*c.timeUnit():
 	case before.TimedOut && look.failureRate() > 0.5 && l.Rate > 0.1*c.Offered:
 		c.setRate(l.Rate/2, c.Deadline) // the queue has not drained yet
+	case !before.TimedOut && look.excess(before.FailureRate) > 3:
+		c.startTrial(look, min(c.served(look), 0.88*l.Rate), c.Latency+s.Pace.Seconds()) // the trouble has grown, so this trial shows nothing
 	default:
 		// The next trial comes after a hundred times the cost of this one, and then ever more rarely.
 		cost := (1 - l.Rate/before.Rate) * (look.Seconds + c.Latency + 2*s.Pace.Seconds())

@@ -13,13 +13,14 @@ const (
 
 // Trouble is the evidence that a dependency serves, but badly.
 type Trouble struct {
-	// Period is the looks in a row that had too many failures, or a queue.
+	// Period is the looks in a row that had too many failures, or a queue. The first
+	// is left out once there is a second.
 	Period `json:"period,omitzero"`
 	// Backlog is the looks in a row in which calls were served from a queue.
 	Backlog Period `json:"backlog,omitzero"`
 	// Severe is the looks in a row in which most calls failed.
 	Severe Period `json:"severe,omitzero"`
-	// Looks counts those in Period, and Queued is how long they have shown a queue.
+	// Looks counts those looks, and Queued is how long they have shown a queue.
 	Looks  int     `json:"looks,omitempty"`
 	Queued float64 `json:"queued,omitempty"`
 	// Served is the best rate at which calls have ended in that time.
@@ -38,11 +39,6 @@ func (c *Control) watchForTrouble(p *Period, s Setting) Concern {
 	if c.Samples < lookCalls { // nothing is unusual yet
 		c.learnUsual(p)
 	}
-	if t.RetryIn > 0 {
-		if t.RetryIn -= p.Seconds; t.RetryIn <= 0 {
-			t.RetryIn, c.FailureRate = 0, 0
-		}
-	}
 	if c.unusual(p) {
 		c.alert()
 	}
@@ -60,8 +56,10 @@ func (c *Control) watchForTrouble(p *Period, s Setting) Concern {
 		t.Period, t.Backlog, t.Looks, t.Queued, t.Served = Period{}, Period{}, 0, 0, 0
 		return ""
 	}
+	if t.Looks++; t.Looks == 2 { // the trouble began somewhere in the first look, which so understates it
+		t.Period = Period{}
+	}
 	t.add(look)
-	t.Looks++
 	// When a dependency gets slower, few calls end at first, and then more and more. Only
 	// a backlog that still grows after that is a queue.
 	expected := t.Served * look.Seconds
