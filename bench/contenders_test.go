@@ -31,8 +31,12 @@ func (c contender) fleet(pods int) []guard {
 	return guards
 }
 
-// go-zero would write an alert among the results when it rejects a call.
-func init() { stat.SetReporter(nil) }
+// go-zero would write among the results: an alert when it rejects a call, and the
+// process's usage every minute.
+func init() {
+	stat.SetReporter(nil)
+	stat.DisableLog()
+}
 
 func newThrottler() adaptivethrottler.AdaptiveThrottler[int] {
 	return adaptivethrottler.NewBuilder[int]().WithFailureRateThreshold(0.1, 20, 10*time.Second).Build()
