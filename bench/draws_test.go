@@ -59,7 +59,7 @@ func TestPeersFollowTheFakeClock(t *testing.T) {
 		"failsafe-go.breaker":   {"outage", sim.Score{Served: 90, Wasted: 13}},
 		"failsafe-go.throttler": {"outage", sim.Score{Served: 90, Wasted: 15}},
 		"failsafe-go.limiter":   {"slow", sim.Score{Served: 82}},
-		"aegis":                 {"outage", sim.Score{Served: 61, Wasted: 4.8}}, // from 58 to 64, by its random numbers
+		"aegis":                 {"outage", sim.Score{Wasted: 4.8}}, // what it serves is luck, from under 50 to nearly 70
 		"go-zero":               {"outage", sim.Score{Served: 81, Wasted: 14}},
 	}
 	incidents := sim.Arena()
@@ -68,7 +68,7 @@ func TestPeersFollowTheFakeClock(t *testing.T) {
 		in := &incidents[slices.IndexFunc(incidents, func(in sim.Incident) bool { return in.Name == want.incident })]
 		got := playVirtually(t, in, 1, peer).Score(in.Ideal(1))
 		t.Logf("%s in %s: %+.1f", peer.name, in.Name, got)
-		if math.Abs(got.Served-want.Served) > 7 || math.Abs(got.Wasted-want.Wasted) > 2 {
+		if want.Served > 0 && math.Abs(got.Served-want.Served) > 5 || math.Abs(got.Wasted-want.Wasted) > 2 {
 			t.Errorf("%s scores %+.1f in virtual time, and %+.1f in real time", peer.name, got, want.Score)
 		}
 	}
