@@ -33,8 +33,8 @@ var titles = map[string]string{
 	"flaky10": "10% of calls fail", "flaky30": "30% of calls fail", "blips": "30 ms blips", "slow": "400 ms slower", "surge": "4× the traffic",
 }
 
-// seconds is the length of an incident.
-const seconds = 55
+// An incident is drawn from the second by which the ideal client's traffic has begun, to its end.
+const firstSecond, seconds = 3, 55
 
 func goodput(r *result) (bySecond [seconds]float64) {
 	for i := range bySecond {
@@ -48,12 +48,16 @@ func drawPanel(svg *strings.Builder, in *group, left, top int, width, height flo
 	const margin, heading = 26, 38
 	best, ours := goodput(in.of[ideal]), in.score(signalbox)
 	thousands := math.Round(slices.Max(best[:]) / 1000)
-	x := func(second float64) float64 { return margin + second/seconds*(width-margin) }
+	x := func(second float64) float64 {
+		return margin + (second-firstSecond)/(seconds-firstSecond)*(width-margin)
+	}
 	y := func(calls float64) float64 { return height - calls/(1100*thousands)*(height-heading) }
 	points := func(client string) string {
 		var list []string
 		for i, calls := range goodput(in.of[client]) {
-			list = append(list, fmt.Sprintf("%.1f,%.1f", x(float64(i)+0.5), y(calls)))
+			if i >= firstSecond {
+				list = append(list, fmt.Sprintf("%.1f,%.1f", x(float64(i)+0.5), y(calls)))
+			}
 		}
 		return strings.Join(list, " ")
 	}
@@ -63,7 +67,7 @@ func drawPanel(svg *strings.Builder, in *group, left, top int, width, height flo
 	}
 	fmt.Fprintf(svg, "<g transform='translate(%d %d)'>\n", left, top)
 	fmt.Fprintf(svg, "<text x='%d' y='12' font-weight='bold'>%s</text><text x='%[1]d' y='29' fill='%[3]s'>%s</text>\n", margin, titles[in.name], green, note)
-	fmt.Fprintf(svg, "<polygon points='%.1f,%.1f %s %.1f,%.1f' fill-opacity='.22'/>\n", x(0.5), y(0), points(ideal), x(seconds-0.5), y(0))
+	fmt.Fprintf(svg, "<polygon points='%.1f,%.1f %s %.1f,%.1f' fill-opacity='.22'/>\n", x(firstSecond+0.5), y(0), points(ideal), x(seconds-0.5), y(0))
 	for _, calls := range []float64{0, 1000 * thousands} {
 		fmt.Fprintf(svg, "<text x='%d' y='%.1f' text-anchor='end' font-size='11'>%s</text>", margin-4, y(calls)+4, strings.Replace(figure(calls), "000", "k", 1))
 	}
