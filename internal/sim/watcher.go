@@ -113,15 +113,15 @@ func (c *watcher) ended(p *Pod, outcome circuit.Outcome) {
 	if h.generation != p.gate.Generation {
 		h.generation, h.ownStreak = p.gate.Generation, 0
 	}
-	switch {
-	case outcome == circuit.Failure:
+	switch outcome {
+	case circuit.Failure:
 		c.streak, h.streak, h.ownStreak = c.streak+1, h.streak+1, h.ownStreak+1
 		c.longest = max(c.longest, c.streak)
 		c.failing(p)
 		if most := c.spec().Trip.ConsecutiveFailures; most > 0 && h.ownStreak > most && p.gate.Lock == nil {
 			c.failf(2, "%s has had %d failures in a row, and still lets calls run", p.Client, h.ownStreak)
 		}
-	case outcome == circuit.Success:
+	case circuit.Success:
 		h.ownStreak = 0
 		c.succeeded(p)
 	}

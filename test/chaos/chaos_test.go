@@ -161,7 +161,8 @@ func TestChaos(t *testing.T) {
 
 func TestTheCheckerCatchesABrokenSwap(t *testing.T) {
 	redis := lab.StartRedis(t)
-	config := breaker.Config{Trip: lab.FiveInARow(0).Trip, Recovery: breaker.Recovery{CoolOff: coolOff, ProbeTimeout: probeTimeout}}
+	// Several pods probe at once, and each that fails swaps.
+	config := breaker.Config{Trip: lab.FiveInARow(0).Trip, Recovery: breaker.Recovery{CoolOff: coolOff, ProbeTimeout: probeTimeout, ConcurrentProbes: 4}}
 	lab.Define(t, lab.OpenStore(t, redis.URL()), dead, lab.Spec(config))
 	h := newHistory(t)
 	h.broken = strings.Replace(swapSource(t), "if token ~= request.token then", "if false then", 1)
