@@ -265,7 +265,7 @@ func blend(from, to, weight float64) float64 {
 // hangLimit returns how long calls may go unanswered before the dependency is hung.
 func (u *Usual) hangLimit() float64 {
 	if u.Samples < lookCalls { // too few calls have ended to tell how long they may take
-		return max(time.Minute.Seconds(), u.Deadline)
+		return max(time.Minute.Seconds(), hangLatencies*u.Latency, u.Deadline)
 	}
 	return max(minHangTime, hangLatencies*u.Latency, u.Deadline/5)
 }
