@@ -34,7 +34,8 @@ test: ## Run the tests, with the race detector
 	@echo "compiling (the first time takes a few minutes)"
 	@go list -race -test -deps -export ./... >/dev/null # on every core, which -p 1 would not
 	go -C pkg test -race -count 1 -vet off ./...
-	go test -race -count 1 -p 1 -vet off -timeout 15m ./...
+	go test -count 1 -vet off ./internal/sim # it has no goroutines to race, and would take ten times as long
+	go test -race -count 1 -p 1 -vet off -timeout 15m $$(go list ./... | grep -v /internal/sim$$)
 
 test-quick: ## Run the tests that need no server
 	go -C pkg test ./...
