@@ -54,12 +54,7 @@ func (t *Tally) Score(ideal *Tally) Score {
 type Breakers func(pod int, call *Call)
 
 // Ideal returns the tally of a client that knows the model.
-func (in *Incident) Ideal(seed uint64) *Tally { return in.play(new(Clock), seed, nil) }
-
-// Play returns the tally of some breakers that run on the given clock.
-func (in *Incident) Play(clock *Clock, seed uint64, breakers Breakers) *Tally {
-	return in.play(clock, seed, breakers)
-}
+func (in *Incident) Ideal(seed uint64) *Tally { return in.Play(new(Clock), seed, nil) }
 
 // NewWorld returns the incident's fleet of Signalbox pods, with an empty spec and a Redis nearby.
 func (in *Incident) NewWorld(seed uint64) *World {
@@ -73,7 +68,9 @@ func (in *Incident) NewWorld(seed uint64) *World {
 // Admit implements Breakers.
 func (w *World) Admit(pod int, call *Call) { w.Pods[pod].Admit(call) }
 
-func (in *Incident) play(clock *Clock, seed uint64, breakers Breakers) *Tally {
+// Play returns the tally of some breakers that run on the given clock. With none, it
+// is that of a client that knows the model.
+func (in *Incident) Play(clock *Clock, seed uint64, breakers Breakers) *Tally {
 	tally, dependency, traffic, retries := new(Tally), &Dependency{Incident: in}, in.Traffic(seed), rand.New(rand.NewPCG(seed, 3))
 	var attempt func(arrival Arrival, first time.Duration, left int)
 	attempt = func(arrival Arrival, first time.Duration, left int) {
