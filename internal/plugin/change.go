@@ -90,7 +90,12 @@ func (a *app) change(ctx context.Context, o *changeOptions, prepare func(now tim
 	needless := slices.DeleteFunc(slices.Clone(found), v.needed)
 	found = slices.DeleteFunc(found, func(b report.Breaker) bool { return !v.needed(b) })
 	a.sayNotLocked(needless, len(o.names) > 0)
+	return a.conclude(carryOut(ctx, c, o, v, found))
+}
 
+// carryOut writes the change to each breaker, and waits for the operator. It
+// prints nothing, as the live page uses it too.
+func carryOut(ctx context.Context, c *cluster, o *changeOptions, v verb, found []report.Breaker) ([]*change, *remarks) {
 	changes := make([]*change, len(found))
 	for i, b := range found {
 		changes[i] = &change{Breaker: b, err: errors.New("interrupted before it was changed")}
@@ -114,7 +119,7 @@ func (a *app) change(ctx context.Context, o *changeOptions, prepare func(now tim
 		}
 	}
 	confirm(ctx, c, o, v, changes)
-	return a.conclude(changes, &cautions)
+	return changes, &cautions
 }
 
 // sayNotLocked names the breakers that the user named, and only counts others.

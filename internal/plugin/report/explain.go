@@ -15,19 +15,34 @@ const doctorCommand = "kubectl signalbox doctor"
 // Explain says why a breaker has its color, since when, and what happens next.
 // noLeader is what NoLeader said of the operator.
 func (b Breaker) Explain(style Style, noLeader string) string {
+	var out strings.Builder
+	out.WriteString(style.Line(b.Key(), b.headline()) + "\n")
+	for _, s := range b.sections(noLeader) {
+		out.WriteString(style.block(s.label, s.tint, len("Clients  "), s.passages))
+	}
+	return out.String()
+}
+
+// headline follows the breaker's name.
+func (b Breaker) headline() string {
 	headline := "is " + string(b.Color())
 	if b.Status.Since != nil && b.Color() == v1alpha1.ColorYellow {
 		headline += ", and has not been Green since " + at(b.Status.Since.Time, b.Now)
 	} else if b.Status.Since != nil {
 		headline += ", since " + at(b.Status.Since.Time, b.Now)
 	}
-	var out strings.Builder
-	out.WriteString(style.Line(b.Key(), headline+".") + "\n")
-	for _, section := range []struct {
-		label    string
-		tint     tint
-		passages []passage
-	}{
+	return headline + "."
+}
+
+// section is one labelled part of an explanation. One with no passages is not shown.
+type section struct {
+	label    string
+	tint     tint
+	passages []passage
+}
+
+func (b Breaker) sections(noLeader string) []section {
+	return []section{
 		{"Stale", yellow, b.staleness(noLeader)},
 		{"Why", bold, b.why()},
 		{"Calls", bold, b.calls()},
@@ -35,10 +50,7 @@ func (b Breaker) Explain(style Style, noLeader string) string {
 		{"Clients", bold, b.clients()},
 		{"Nodes", yellow, b.isolation()},
 		{"Clocks", yellow, b.clocks()},
-	} {
-		out.WriteString(style.block(section.label, section.tint, len("Clients  "), section.passages))
 	}
-	return out.String()
 }
 
 func (b Breaker) staleness(noLeader string) []passage {
