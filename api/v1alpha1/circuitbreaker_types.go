@@ -100,6 +100,10 @@ type CircuitBreakerSpec struct {
 	// +optional
 	FailOn FailOn `json:"failOn,omitzero"`
 
+	// perKey tunes the breaker's keys.
+	// +optional
+	PerKey PerKey `json:"perKey,omitzero"`
+
 	// lock holds the breaker at Red or Green, on top of its real state.
 	// +optional
 	Lock *Lock `json:"lock,omitempty"`

@@ -91,5 +91,5 @@ func TestTheCRDsLimitsAreTheLibrarys(t *testing.T) {
 			}
 		}
 	})
-	lab.Must(t, lab.Equal("limits", checked, 18*4))
+	lab.Must(t, lab.Equal("limits", checked, 19*4))
 }

@@ -38,6 +38,7 @@ func (s *CircuitBreakerSpec) Resolve() (circuit.Spec, error) {
 				ProbeTimeout:     parse("recovery.probeTimeout", s.Recovery.ProbeTimeout),
 			},
 			FailOn:  s.FailOn.resolve(),
+			PerKey:  circuit.PerKey{IdleTimeout: parse("perKey.idleTimeout", s.PerKey.IdleTimeout)},
 			Observe: s.Mode == ModeObserve,
 		},
 		SkewTolerance: parse("clockSkew.tolerance", s.ClockSkew.Tolerance),

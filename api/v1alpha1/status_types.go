@@ -38,6 +38,7 @@ const (
 	// ConditionClockSkewed is True while some node's clock is beyond the tolerance.
 	ConditionClockSkewed = "ClockSkewed"
 	// ConditionNodesIsolated is True while some pods are Red and the fleet is not.
+	// Its reason says whether nodes, workloads or neither are to blame.
 	ConditionNodesIsolated = "NodesIsolated"
 	// ConditionDelayed is present while the operator gets no pushes from Redis.
 	ConditionDelayed = "Delayed"
@@ -49,17 +50,20 @@ const (
 
 // The reasons of conditions.
 const (
-	ReasonConfigWritten       = "ConfigWritten"       // Ready
-	ReasonNotTripped          = "NotTripped"          // Tripped
-	ReasonNotShedding         = "NotShedding"         // Shedding
-	ReasonRampingUp           = "RampingUp"           // Shedding
-	ReasonNodeClockSkewed     = "NodeClockSkewed"     // ClockSkewed
-	ReasonRedisClockSkewed    = "RedisClockSkewed"    // ClockSkewed: all nodes share one offset
-	ReasonClocksInSync        = "ClocksInSync"        // ClockSkewed
-	ReasonNoMeasurement       = "NoMeasurement"       // ClockSkewed
-	ReasonNodesFailingAlone   = "NodesFailingAlone"   // NodesIsolated
-	ReasonNoneIsolated        = "NoneIsolated"        // NodesIsolated
-	ReasonSubscriptionRefused = "SubscriptionRefused" // Delayed
+	ReasonConfigWritten         = "ConfigWritten"         // Ready
+	ReasonNotTripped            = "NotTripped"            // Tripped
+	ReasonNotShedding           = "NotShedding"           // Shedding
+	ReasonRampingUp             = "RampingUp"             // Shedding
+	ReasonNodeClockSkewed       = "NodeClockSkewed"       // ClockSkewed
+	ReasonRedisClockSkewed      = "RedisClockSkewed"      // ClockSkewed: all nodes share one offset
+	ReasonClocksInSync          = "ClocksInSync"          // ClockSkewed
+	ReasonNoMeasurement         = "NoMeasurement"         // ClockSkewed
+	ReasonNodesFailingAlone     = "NodesFailingAlone"     // NodesIsolated
+	ReasonWorkloadsFailingAlone = "WorkloadsFailingAlone" // NodesIsolated
+	ReasonPodsFailingAlone      = "PodsFailingAlone"      // NodesIsolated: no one node or workload explains it
+	ReasonScatteredFailures     = "ScatteredFailures"     // NodesIsolated: chance explains it
+	ReasonNoneIsolated          = "NoneIsolated"          // NodesIsolated
+	ReasonSubscriptionRefused   = "SubscriptionRefused"   // Delayed
 
 	// Any condition may carry these, when the operator cannot write or cannot know.
 	ReasonRedisUnavailable = "RedisUnavailable"
@@ -69,7 +73,7 @@ const (
 )
 
 // CircuitBreakerStatus is what the operator last saw in Redis. It is not
-// written while nothing changes, so live counts are in metrics instead.
+// written while nothing changes much, so live counts are in metrics instead.
 type CircuitBreakerStatus struct {
 	// observedGeneration is the generation that this status describes.
 	// +optional
@@ -138,8 +142,51 @@ type CircuitBreakerStatus struct {
 	// +optional
 	Clients *int32 `json:"clients,omitempty"`
 
-	// isolatedNodes names the nodes with pods that are Red by themselves: the first
-	// 20 in alphabetical order.
+	// workloads groups the attached processes: the first 20, by the share of them that
+	// is rejecting calls and then by name.
+	// +kubebuilder:validation:MaxItems=20
+	// +listType=atomic
+	// +optional
+	Workloads []Workload `json:"workloads,omitempty"`
+
+	// workloadsTotal counts the workloads, listed or not.
+	// +optional
+	WorkloadsTotal int32 `json:"workloadsTotal,omitempty"`
+
+	// traffic is the fleet's calls, rounded. It is written when it has changed much, at
+	// most once a minute, or every 10s in an incident. It is absent until there are calls.
+	// +optional
+	Traffic *Traffic `json:"traffic,omitempty"`
+
+	// incidents are the last 10, newest first. Locks and resets are among them.
+	// +kubebuilder:validation:MaxItems=10
+	// +listType=atomic
+	// +optional
+	Incidents []Incident `json:"incidents,omitempty"`
+
+	// incidentTotals adds up the calls of all incidents, listed or not.
+	// +optional
+	IncidentTotals *IncidentTotals `json:"incidentTotals,omitempty"`
+
+	// failingKeys are the worst 20 of the keys whose calls are being rejected.
+	// +kubebuilder:validation:MaxItems=20
+	// +listType=atomic
+	// +optional
+	FailingKeys []FailingKey `json:"failingKeys,omitempty"`
+
+	// failingKeysTotal counts the failing keys, listed or not.
+	// +optional
+	FailingKeysTotal int32 `json:"failingKeysTotal,omitempty"`
+
+	// isolatedWorkloads names, as namespace/name, the workloads that are to blame for
+	// pods that are Red by themselves: the first 20 in alphabetical order.
+	// +kubebuilder:validation:MaxItems=20
+	// +listType=atomic
+	// +optional
+	IsolatedWorkloads []string `json:"isolatedWorkloads,omitempty"`
+
+	// isolatedNodes names the nodes that are to blame for pods that are Red by
+	// themselves: the first 20 in alphabetical order.
 	// +kubebuilder:validation:MaxItems=20
 	// +listType=atomic
 	// +optional

@@ -253,6 +253,20 @@ spec:
                 - Enforce
                 - Observe
                 type: string
+              perKey:
+                description: perKey tunes the breaker's keys.
+                properties:
+                  idleTimeout:
+                    description: idleTimeout is how long a pod remembers a healthy
+                      key that gets no calls, from 1s to 24h.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a duration from 1s to 24h with a unit of ms,
+                        s, m or h, such as 30s or 1m30s (a day is 24h)
+                      reason: FieldValueForbidden
+                      rule: type(self) == string && self.matches('^([0-9]{1,9}([.][0-9]{1,9})?m?s|[0-9]{1,5}([.][0-9]{1,9})?[mh]){1,4}$')
+                        && duration(self) >= duration('1s') && duration(self) <= duration('24h')
+                type: object
               recovery:
                 description: recovery says how a Red breaker gets back to Green.
                 properties:
@@ -543,10 +557,136 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              failingKeys:
+                description: failingKeys are the worst 20 of the keys whose calls
+                  are being rejected.
+                items:
+                  description: FailingKey is a key whose calls are being rejected.
+                  properties:
+                    color:
+                      description: color is Red or Yellow.
+                      type: string
+                    key:
+                      description: key is as the program gave it. Treat it as text
+                        from a stranger.
+                      type: string
+                    lastError:
+                      description: lastError is the class of the failure that tripped
+                        it.
+                      type: string
+                    rule:
+                      description: rule is the one that tripped it.
+                      type: string
+                    since:
+                      description: since is when it was last Green.
+                      format: date-time
+                      type: string
+                  required:
+                  - color
+                  - key
+                  - since
+                  type: object
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
+              failingKeysTotal:
+                description: failingKeysTotal counts the failing keys, listed or not.
+                format: int32
+                type: integer
+              incidentTotals:
+                description: incidentTotals adds up the calls of all incidents, listed
+                  or not.
+                properties:
+                  failed:
+                    description: failed is the sum of their failed calls.
+                    format: int64
+                    type: integer
+                  rejected:
+                    description: rejected is the sum of their rejected calls.
+                    format: int64
+                    type: integer
+                  time:
+                    description: time is when these, and so the newest incident's
+                      counts, were last brought up to date.
+                    format: date-time
+                    type: string
+                required:
+                - failed
+                - rejected
+                - time
+                type: object
+              incidents:
+                description: incidents are the last 10, newest first. Locks and resets
+                  are among them.
+                items:
+                  description: |-
+                    Incident is a stretch of time in which calls were rejected or a lock was in
+                    force. A reset at any other time is an incident with no length.
+                  properties:
+                    actions:
+                      description: actions are the last 4 locks, unlocks and resets
+                        after its start, oldest first.
+                      items:
+                        description: Action is something that a person did during
+                          an incident.
+                        properties:
+                          kind:
+                            description: kind is LockedRed, LockedGreen, Unlocked
+                              or Reset.
+                            type: string
+                          reason:
+                            description: reason is the start of a lock's reason.
+                            type: string
+                          time:
+                            description: time is when it took effect.
+                            format: date-time
+                            type: string
+                        required:
+                        - kind
+                        - time
+                        type: object
+                      maxItems: 4
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    cause:
+                      description: |-
+                        cause is the rule that tripped, the reason of the condition Shedding or
+                        NodesIsolated, or LockedRed, LockedGreen, Reset or Unobserved.
+                      type: string
+                    end:
+                      description: end is absent while it goes on.
+                      format: date-time
+                      type: string
+                    failed:
+                      description: failed is the calls that failed in it, with those
+                        that led up to it.
+                      format: int64
+                      type: integer
+                    message:
+                      description: message says what was seen, or is the lock's reason.
+                      type: string
+                    rejected:
+                      description: rejected is the calls that were rejected, or in
+                        Observe mode would have been.
+                      format: int64
+                      type: integer
+                    start:
+                      description: start is when it began, by Redis's clock.
+                      format: date-time
+                      type: string
+                  required:
+                  - cause
+                  - failed
+                  - rejected
+                  - start
+                  type: object
+                maxItems: 10
+                type: array
+                x-kubernetes-list-type: atomic
               isolatedNodes:
                 description: |-
-                  isolatedNodes names the nodes with pods that are Red by themselves: the first
-                  20 in alphabetical order.
+                  isolatedNodes names the nodes that are to blame for pods that are Red by
+                  themselves: the first 20 in alphabetical order.
                 items:
                   type: string
                 maxItems: 20
@@ -557,6 +697,15 @@ spec:
                   or not.
                 format: int32
                 type: integer
+              isolatedWorkloads:
+                description: |-
+                  isolatedWorkloads names, as namespace/name, the workloads that are to blame for
+                  pods that are Red by themselves: the first 20 in alphabetical order.
+                items:
+                  type: string
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
               lastHandledReset:
                 description: |-
                   lastHandledReset is the last value of the signalbox.dev/reset annotation
@@ -702,11 +851,73 @@ spec:
                 description: skewedNodesTotal counts the skewed nodes, listed or not.
                 format: int32
                 type: integer
+              traffic:
+                description: |-
+                  traffic is the fleet's calls, rounded. It is written when it has changed much, at
+                  most once a minute, or every 10s in an incident. It is absent until there are calls.
+                properties:
+                  callsPerSecond:
+                    description: callsPerSecond counts the calls that ran and those
+                      that were rejected, to two digits.
+                    format: int64
+                    type: integer
+                  failurePercent:
+                    description: failurePercent is the share that failed, of the calls
+                      that ran.
+                    format: int32
+                    type: integer
+                  time:
+                    description: time is when this was measured. It stands until traffic
+                      has changed much.
+                    format: date-time
+                    type: string
+                required:
+                - callsPerSecond
+                - failurePercent
+                - time
+                type: object
               trips:
                 default: 0
                 description: trips is how often the breaker has gone from Green to
                   Red.
                 format: int64
+                type: integer
+              workloads:
+                description: |-
+                  workloads groups the attached processes: the first 20, by the share of them that
+                  is rejecting calls and then by name.
+                items:
+                  description: Workload is the attached processes that have one workload
+                    name.
+                  properties:
+                    clients:
+                      description: clients is how many of its processes are attached.
+                      format: int32
+                      type: integer
+                    name:
+                      description: name is the pod's name without its controller's
+                        suffixes, unless the program gave another.
+                      type: string
+                    namespace:
+                      description: namespace is the one that its pods run in.
+                      type: string
+                    rejecting:
+                      description: rejecting is how many of those reject some or all
+                        calls, or in Observe mode would.
+                      format: int32
+                      type: integer
+                  required:
+                  - clients
+                  - name
+                  - namespace
+                  - rejecting
+                  type: object
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
+              workloadsTotal:
+                description: workloadsTotal counts the workloads, listed or not.
+                format: int32
                 type: integer
               wouldReject:
                 description: |-

@@ -45,8 +45,15 @@ type Config struct {
 	Recovery     Recovery `json:"recovery"`
 	// FailOn says which HTTP statuses and gRPC codes are failures.
 	FailOn FailOn `json:"failOn,omitzero"`
+	PerKey PerKey `json:"perKey,omitzero"`
 	// Observe moves and reports colors, but rejects calls only under a Red lock.
 	Observe bool `json:"observe,omitempty"`
+}
+
+// PerKey tunes a breaker's keys.
+type PerKey struct {
+	// IdleTimeout is how long a pod remembers a healthy key that gets no calls.
+	IdleTimeout time.Duration `json:"idleTimeout,omitempty"`
 }
 
 // Trip lists the trip rules; any one of them trips. With none listed the
@@ -118,6 +125,7 @@ func (c Config) Resolve() (Config, error) {
 		fill("minimumNodes", &c.MinimumNodes, DefaultMinimumNodes, 1, MaxMinimumNodes),
 		fill("trip.for", &t.For, 0, 0, MaxDuration),
 		optional("window", c.Window, MinWindow),
+		optional("perKey.idleTimeout", c.PerKey.IdleTimeout, MinWindow),
 		optional("recovery.coolOff", r.CoolOff, MinWait),
 		optional("recovery.maxCoolOff", r.MaxCoolOff, max(MinWait, r.CoolOff)),
 		optional("recovery.rampUp", r.RampUp, MinWait),
