@@ -39,8 +39,10 @@ type Breaker struct {
 	fetched     chan struct{}
 	markFetched sync.Once
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// machine is nil while it is packed, which it may be from leave until the next lock.
 	machine *protocol.Machine
+	packed  *protocol.Packed
 	tally   *tally
 	timer   *time.Timer
 	timerAt circuit.Instant
@@ -88,9 +90,17 @@ func (b *Breaker) Color() Color {
 // Green, 0 while tripped, and in between while ramping up or shedding.
 func (b *Breaker) AdmittedPercent() int { return circuit.Percent(b.gate.Load().Share) }
 
+// lock locks the breaker, and makes its machine ready for use.
+func (b *Breaker) lock() {
+	b.mu.Lock()
+	if b.packed != nil {
+		b.machine, b.packed = b.packed.Unpack(), nil
+	}
+}
+
 // enter locks the breaker, tells the machine of the new successes, and returns the time.
 func (b *Breaker) enter() circuit.Instant {
-	b.mu.Lock()
+	b.lock()
 	n, newest := b.tally.drain(b.client.pulse)
 	now := b.client.clock.Now()
 	if n > 0 {
@@ -121,6 +131,9 @@ func (b *Breaker) leave(now circuit.Instant) *gate {
 		}
 	}
 	b.setTimer(min(effects.WakeAt, g.lastStretchAt()), effects.Idle, now)
+	if effects.AtRest {
+		b.machine, b.packed = nil, b.machine.Pack()
+	}
 	b.mu.Unlock()
 	if answered != nil {
 		b.rules.wait(answered)
@@ -137,7 +150,7 @@ func (b *Breaker) handle(event func(*protocol.Machine, circuit.Instant)) {
 }
 
 func (b *Breaker) closed() bool {
-	b.mu.Lock()
+	b.lock()
 	defer b.mu.Unlock()
 	return b.machine.Closed()
 }

@@ -102,6 +102,7 @@ func TestSmallPackagesImportOnlyWhatTheyNeed(t *testing.T) {
 		"pkg/breaker/breakerprom": {breaker, "github.com/prometheus/client_golang/prometheus"},
 		"pkg/breaker/breakertest": {breaker, module + "pkg/internal/rig", module + "pkg/core/stopwatch"},
 		"pkg/core/text":           nil,
+		"pkg/internal/sparse":     nil,
 	} {
 		for _, path := range read(t, dir).Imports {
 			if !standard(path) && !slices.Contains(allowed, path) {
@@ -113,7 +114,7 @@ func TestSmallPackagesImportOnlyWhatTheyNeed(t *testing.T) {
 
 func TestPurePackagesDoNoIOAndReadNoClock(t *testing.T) {
 	allowed := []string{"cmp", "errors", "fmt", "maps", "math", "slices", "strconv", "strings", "sync", "time", "math/rand/v2",
-		module + "pkg/core/circuit", module + "pkg/skew"}
+		module + "pkg/core/circuit", module + "pkg/internal/sparse", module + "pkg/skew"}
 	impure := regexp.MustCompile(`^(time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker|Local|LoadLocation)|rand\.(N|(Int|Uint|Float|Perm|Shuffle|Exp|Norm).*)|fmt\.(Print|Fprint|Scan|Fscan).*)$`)
 	for _, dir := range []string{"pkg/core/circuit", "pkg/core/protocol", "pkg/skew"} {
 		pkg, files := read(t, dir), token.NewFileSet()
@@ -147,7 +148,7 @@ func TestPurePackagesDoNoIOAndReadNoClock(t *testing.T) {
 // layers is the layout, bottom first. A package may import only from the layers
 // below its own. The rest, such as programs and the lab, lie on top of all these.
 var layers = [][]string{
-	{"pkg/core", "pkg/core/circuit", "pkg/core/text", "internal/version", "pkg/skew"},
+	{"pkg/core", "pkg/core/circuit", "pkg/core/text", "pkg/internal/sparse", "internal/version", "pkg/skew"},
 	{"pkg/core/protocol", "pkg/core/stopwatch"},
 	{"pkg/internal/rig", "pkg/internal/answer", "pkg/core/store"},
 	{"pkg/breaker"},

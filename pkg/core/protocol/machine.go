@@ -69,7 +69,9 @@ type Effects struct {
 	WakeAt circuit.Instant
 	// Idle is whether the Machine has stopped looking at the meters. Tick must then
 	// be called when a call next starts or succeeds.
-	Idle        bool
+	Idle bool
+	// AtRest is whether the Machine is worth packing until the next event.
+	AtRest      bool
 	Transitions []Transition
 	Notices     []Notice
 	Questions   []Question
@@ -124,6 +126,7 @@ func (m *Machine) Effects(now circuit.Instant) Effects {
 		m.controller.lookAt = now
 	}
 	e.Idle = m.controller.lookAt == circuit.Never
+	e.AtRest = m.atRest(&e, now)
 	e.Transitions = m.announce(&e.Gate, now)
 	e.WakeAt = min(
 		m.local.nextChange(m.config(), now), m.mirror.State.NextChange(now), m.resource.lock.Ends(now), m.soloAt(),

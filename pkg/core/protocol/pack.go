@@ -1,0 +1,41 @@
+package protocol
+
+import (
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/internal/sparse"
+)
+
+// Packed is a Machine at rest, in a quarter of its memory. Most of a Machine and its
+// controllers is for incidents, and is zero until there is one.
+type Packed struct {
+	machine     sparse.Packed[Machine]
+	own, shared sparse.Packed[circuit.Control]
+}
+
+var (
+	machineLayout = sparse.LayoutOf[Machine]()
+	controlLayout = sparse.LayoutOf[circuit.Control]()
+)
+
+// atRest reports whether the next event is likely to be a long way off.
+func (m *Machine) atRest(e *Effects, now circuit.Instant) bool {
+	verdictDue := m.rollCall.heardAt != 0 && now.Sub(m.rollCall.heardAt) < RollCallLimit
+	return e.Idle && e.Gate.Color == circuit.Green && !m.link.busy && !verdictDue
+}
+
+// Pack moves the Machine into a Packed. The Machine must not be used again, so nothing
+// may keep a pointer into it.
+func (m *Machine) Pack() *Packed {
+	own, shared := &m.local.state, &m.mirror.State
+	p := &Packed{own: controlLayout.Pack(own.Control), shared: controlLayout.Pack(shared.Control)}
+	own.Control, shared.Control = nil, nil
+	p.machine = machineLayout.Pack(m)
+	return p
+}
+
+// Unpack returns the Machine as it was.
+func (p *Packed) Unpack() *Machine {
+	m := machineLayout.Unpack(p.machine)
+	m.local.state.Control, m.mirror.State.Control = controlLayout.Unpack(p.own), controlLayout.Unpack(p.shared)
+	return m
+}
