@@ -207,9 +207,27 @@ func query(b *breaker.Breaker, n int) func() {
 	}
 }
 
+// roundCalls is enough for a round to pay for the garbage that it makes.
+const roundCalls = 50_000
+
+func timeRound(call func()) time.Duration {
+	began := time.Now()
+	for range roundCalls {
+		call()
+	}
+	return time.Since(began)
+}
+
 // BenchmarkAdapter measures what each adapter adds to a call.
 func BenchmarkAdapter(b *testing.B) {
-	payments := attached(b, rateOnly)
+	for _, w := range []workload{{config: rateOnly}, {}} {
+		b.Run("rules="+w.rules(), func(b *testing.B) { measureAdapters(b, attached(b, w.config)) })
+	}
+}
+
+// measureAdapters has rounds with and without the adapter take turns, so that both
+// meet the same noise, and reports the median of their differences.
+func measureAdapters(b *testing.B, payments *breaker.Breaker) {
 	for _, adapter := range []struct {
 		name   string
 		pieces int
@@ -234,15 +252,14 @@ func BenchmarkAdapter(b *testing.B) {
 			guarded, straight := adapter.call(payments, adapter.pieces), adapter.call(nil, adapter.pieces)
 			guarded()
 			before := payments.Stats().Successes
+			var whole, added []time.Duration
 			for b.Loop() {
-				guarded()
+				with, without := timeRound(guarded), timeRound(straight)
+				whole, added = append(whole, with), append(added, with-without)
 			}
-			lab.Must(b, lab.Equal("successes", payments.Stats().Successes-before, uint64(b.N)))
-			start := time.Now()
-			for range b.N {
-				straight()
-			}
-			atMost(b, "added-ns", float64(b.Elapsed()-time.Since(start))/float64(b.N), 150)
+			lab.Must(b, lab.Equal("successes", payments.Stats().Successes-before, uint64(b.N*roundCalls)))
+			b.ReportMetric(float64(quantile(whole, 0.5))/roundCalls, "ns/op")
+			atMost(b, "added-ns", float64(quantile(added, 0.5))/roundCalls, 150)
 			atMost(b, "added-allocations", testing.AllocsPerRun(1000, guarded)-testing.AllocsPerRun(1000, straight), 1)
 		})
 	}
