@@ -47,7 +47,8 @@ func StreamClientInterceptor(pick Picker) grpc.StreamClientInterceptor {
 			return nil, refusal(err)
 		}
 		yellow := b.Color() == breaker.Yellow
-		s.uploads = desc != nil && desc.ClientStreams && !desc.ServerStreams
+		s.oneAnswer = desc != nil && !desc.ServerStreams
+		s.uploads = s.oneAnswer && desc.ClientStreams
 		s.pace = adapter.NewPace(ctx)
 		returned := false
 		defer func() {
@@ -92,10 +93,11 @@ type stream struct {
 	breaker *breaker.Breaker
 	conn    *grpc.ClientConn
 	opts    [2]grpc.CallOption // saves most calls an allocation
-	// uploads is whether the server answers only when the caller has sent everything.
-	uploads bool
+	// oneAnswer is whether the first message is also the last, and uploads whether it
+	// comes only when the caller has sent everything.
+	oneAnswer, uploads bool
 
-	answered, sentAll atomic.Bool
+	sentAll atomic.Bool
 	// sending and receiving are whether the caller is in SendMsg and RecvMsg, or was
 	// when the stream ended. They are kept only under a deadline.
 	sending, receiving atomic.Bool
@@ -104,6 +106,8 @@ type stream struct {
 	permit        breaker.Permit
 	pace          adapter.Pace
 	opened, ended bool
+	// answered is written only by RecvMsg, which may so read it without the lock.
+	answered bool
 }
 
 func (s *stream) SendMsg(m any) error {
@@ -140,17 +144,25 @@ func (s *stream) RecvMsg(m any) error {
 		s.end(nil, nil)
 	case err != nil:
 		s.end(err, s.Trailer())
-	default:
-		if timed {
-			s.receiving.Store(false)
-			s.notePiece()
-		}
-		if !s.answered.Load() {
-			s.answered.Store(true)
-			s.passProbe()
-		}
+	case s.oneAnswer: // gRPC has read the status too, and the caller will not read again
+		s.end(nil, nil)
+	case timed || !s.answered:
+		s.noteAnswer()
 	}
 	return err
+}
+
+func (s *stream) noteAnswer() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.pace.Timed() {
+		s.receiving.Store(false)
+		s.pace.Note()
+	}
+	if !s.answered {
+		s.answered = true
+		s.permit.Answered()
+	}
 }
 
 func (s *stream) notePiece() {
@@ -181,7 +193,7 @@ func (s *stream) end(err error, trailer metadata.MD) {
 	}
 	s.ended = true
 	switch {
-	case err == nil, s.answered.Load() && adapter.Cancelled(s.ctx): // that is how a caller ends a watch
+	case err == nil, s.answered && adapter.Cancelled(s.ctx): // that is how a caller ends a watch
 		s.permit.Done(nil)
 	case s.opened && statusOf(err).Code() == codes.DeadlineExceeded && adapter.Expired(s.ctx) && !s.stalled():
 		s.permit.Done(adapter.ErrNoEvidence)

@@ -103,6 +103,17 @@ func TestStreamThatEndsWellWithNoMessageIsASuccess(t *testing.T) {
 	b.want(breaker.Stats{Successes: 1})
 }
 
+func TestUploadEndsWithItsAnswer(t *testing.T) {
+	for _, ctx := range []context.Context{context.Background(), t.Context()} {
+		b := newBench(t)
+		stream, err := b.stub.StreamingInputCall(ctx)
+		lab.Must(t, err)
+		_, err = stream.CloseAndRecv()
+		lab.Must(t, err)
+		b.want(breaker.Stats{Successes: 1})
+	}
+}
+
 func TestLongHealthyStreamIsNotSlow(t *testing.T) {
 	for _, color := range []breaker.Color{breaker.Green, breaker.Yellow} {
 		b := newBench(t, anySlowCall)
