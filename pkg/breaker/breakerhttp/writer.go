@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"net"
 	"net/http"
 	"strings"
@@ -123,9 +124,44 @@ func (w *writer) ReadFrom(r io.Reader) (int64, error) {
 			return head, err
 		}
 	}
+	if w.pace.Timed() && !isFile(r) {
+		source := &pacedReader{source: r, pace: &w.pace}
+		rest, err := io.Copy(w.ResponseWriter, source)
+		if !source.dry {
+			w.pace.Note()
+		}
+		return head + rest, err
+	}
 	rest, err := io.Copy(w.ResponseWriter, r)
 	w.pace.Note()
 	return head + rest, err
+}
+
+// isFile reports whether r is a file or a part of one, which does not stall.
+func isFile(r io.Reader) bool {
+	if limited, ok := r.(*io.LimitedReader); ok {
+		r = limited.R
+	}
+	_, ok := r.(fs.File)
+	return ok
+}
+
+// pacedReader shows the pace of a copy: each Read means that the piece before has
+// been written.
+type pacedReader struct {
+	source io.Reader
+	pace   *adapter.Pace
+	// dry is whether the last Read gave nothing to write.
+	dry bool
+}
+
+func (r *pacedReader) Read(p []byte) (int, error) {
+	if !r.dry {
+		r.pace.Note()
+	}
+	n, err := r.source.Read(p)
+	r.dry = n == 0
+	return n, err
 }
 
 // headSize is what net/http reads to guess a content type.

@@ -34,6 +34,12 @@ func (s *site) serveStreams() {
 		event(w)
 		<-r.Context().Done()
 	})
+	s.mux.HandleFunc("/copies-a-stall", func(w http.ResponseWriter, r *http.Request) {
+		source, feed := io.Pipe()
+		context.AfterFunc(r.Context(), func() { feed.CloseWithError(r.Context().Err()) })
+		event(w)
+		_, _ = io.Copy(w, source)
+	})
 	s.mux.HandleFunc("/flows", func(w http.ResponseWriter, r *http.Request) {
 		for ; r.Context().Err() == nil; time.Sleep(5 * time.Millisecond) {
 			event(w)
@@ -201,7 +207,7 @@ func atServerWith(outer func(http.Handler) http.Handler) end {
 
 func TestHandlersStreamAtItsDeadlineFailsOnlyIfItStalled(t *testing.T) {
 	t.Parallel()
-	for path, want := range map[string]breaker.Stats{"/stalls": failure, "/flows": ignored} {
+	for path, want := range map[string]breaker.Stats{"/stalls": failure, "/copies-a-stall": failure, "/flows": ignored} {
 		s := newSite(t, atServerWith(func(next http.Handler) http.Handler {
 			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				ctx, cancel := context.WithTimeout(r.Context(), 3*soon)
