@@ -50,9 +50,10 @@ func (p *Permit) Done(err error) {
 
 func (p *Permit) done(err error) {
 	taken := p.take()
-	if _, marked := p.ctx.(*mark); err != nil || marked || taken.start < 0 || !taken.countPlain() {
-		_, _ = taken.end(p.ctx, err)
+	if _, marked := p.ctx.(*mark); err == nil && !marked && (taken.start >= 0 && taken.countPlain() || taken.countPlainStream()) {
+		return
 	}
+	_, _ = taken.end(p.ctx, err)
 }
 
 // failIfUnfinished is deferred around a user's function, to catch its panic.
