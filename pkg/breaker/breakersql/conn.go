@@ -25,6 +25,9 @@ type conn struct {
 	held      atomic.Pointer[breaker.Permit]
 	heldTimer *time.Timer
 
+	// rows is used for one result after another. It is zero while none is open.
+	rows rows
+
 	// fresh is whether the connection has not yet been in the pool.
 	fresh bool
 	// inTransaction is whether statements must run, whatever the color.
@@ -123,7 +126,12 @@ func (c *conn) query(ctx context.Context, send func() (driver.Rows, error)) (dri
 		return nil, err
 	}
 	call.permit.Streaming()
-	return &rows{Rows: next, call: adapter.Move(&call)}, nil
+	result := &c.rows
+	if result.Rows != nil { // a transaction may have several open
+		result = new(rows)
+	}
+	result.Rows, result.call = next, adapter.Move(&call)
+	return result, nil
 }
 
 func (c *conn) Prepare(query string) (driver.Stmt, error) {

@@ -32,7 +32,11 @@ func (r *rows) note(err error) {
 	r.call.permit.Answered()
 }
 
+// Close leaves r to the connection's next query.
 func (r *rows) Close() error {
+	if r.Rows == nil {
+		return nil
+	}
 	// database/sql closes the rows of a caller who is still busy with them when its
 	// context ends. That is not the database's doing.
 	left := r.call.ctx.Err() != nil
@@ -43,6 +47,7 @@ func (r *rows) Close() error {
 		r.call.end(nil)
 	}
 	r.call.end(err)
+	*r = rows{}
 	return err
 }
 

@@ -103,6 +103,30 @@ func TestDriverWithNoOptionalInterfaceBehavesAsItDoesUnguarded(t *testing.T) {
 	d.want(breaker.Green, 3, 0)
 }
 
+func TestResultsOfOneConnectionStayApart(t *testing.T) {
+	d := guard(t, &bare{run: succeed})
+	tx, err := d.BeginTx(t.Context(), nil)
+	lab.Must(t, err)
+	query := func(echo string) *sql.Rows {
+		rows, err := tx.QueryContext(t.Context(), "", echo)
+		lab.Must(t, err)
+		return rows
+	}
+	read := func(rows *sql.Rows, want string) {
+		var echo string
+		rows.Next()
+		lab.Must(t, errors.Join(rows.Scan(&echo), lab.Equal("the row", echo, want), rows.Close()))
+	}
+	first, second := query("first"), query("second")
+	read(first, "first")
+	third := query("third")
+	lab.Must(t, first.Close())
+	read(second, "second")
+	read(third, "third")
+	lab.Must(t, tx.Rollback())
+	d.want(breaker.Green, 3, 0)
+}
+
 // skipping is like MySQL's driver: it has statements prepared, and says when its
 // connection is broken.
 type skipping struct {
