@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -42,14 +41,13 @@ func StreamClientInterceptor(pick Picker) grpc.StreamClientInterceptor {
 		if b == nil {
 			return open(ctx, desc, conn, method, opts...)
 		}
-		s := &stream{ctx: ctx, breaker: b, conn: conn}
+		s, guarded := newStream(ctx)
 		if s.permit, err = b.Allow(ctx); err != nil {
 			return nil, refusal(err)
 		}
-		yellow := b.Color() == breaker.Yellow
+		s.breaker, s.conn = b, conn
 		s.oneAnswer = desc != nil && !desc.ServerStreams
 		s.uploads = s.oneAnswer && desc.ClientStreams
-		s.pace = adapter.NewPace(ctx)
 		returned := false
 		defer func() {
 			if !returned {
@@ -60,7 +58,9 @@ func StreamClientInterceptor(pick Picker) grpc.StreamClientInterceptor {
 		}()
 		// OnFinish tells of a stream that ends while no one reads it. One that cannot
 		// be cancelled must be read to its end, so only a probe needs that.
-		if yellow || ctx.Done() != nil {
+		yellow := b.Color() == breaker.Yellow
+		told := yellow || ctx.Done() != nil
+		if told {
 			opts = append(append(s.opts[:0], opts...), grpc.OnFinish(s.finished))
 		}
 		s.ClientStream, err = open(ctx, desc, conn, method, opts...)
@@ -69,14 +69,16 @@ func StreamClientInterceptor(pick Picker) grpc.StreamClientInterceptor {
 			s.end(err, nil)
 			return nil, err
 		}
-		s.mu.Lock()
+		if told { // otherwise no other goroutine has it yet
+			s.mu.Lock()
+			defer s.mu.Unlock()
+		}
 		s.opened = true
 		s.permit.Streaming()
-		s.mu.Unlock()
 		if yellow && isOpenEnded(ctx) {
 			time.AfterFunc(quietProbe, s.passProbe)
 		}
-		return s, nil
+		return guarded, nil
 	}
 }
 
@@ -93,52 +95,49 @@ type stream struct {
 	breaker *breaker.Breaker
 	conn    *grpc.ClientConn
 	opts    [2]grpc.CallOption // saves most calls an allocation
+	// timed is the timedStream that this is part of, or nil.
+	timed *timedStream
 	// oneAnswer is whether the first message is also the last, and uploads whether it
 	// comes only when the caller has sent everything.
 	oneAnswer, uploads bool
 
-	sentAll atomic.Bool
-	// sending and receiving are whether the caller is in SendMsg and RecvMsg, or was
-	// when the stream ended. They are kept only under a deadline.
-	sending, receiving atomic.Bool
-
 	mu            sync.Mutex
-	permit        breaker.Permit
-	pace          adapter.Pace
 	opened, ended bool
 	// answered is written only by RecvMsg, which may so read it without the lock.
 	answered bool
+	permit   breaker.Permit
+}
+
+// newStream returns a stream, and what its caller is given: the same, or one that
+// also follows its pace.
+func newStream(ctx context.Context) (*stream, grpc.ClientStream) {
+	if pace := adapter.NewPace(ctx); pace.Timed() {
+		t := &timedStream{pace: pace}
+		t.ctx, t.timed = ctx, t
+		return &t.stream, t
+	}
+	s := &stream{ctx: ctx}
+	return s, s
 }
 
 func (s *stream) SendMsg(m any) error {
-	timed := s.pace.Timed()
-	if timed {
-		s.sending.Store(s.ctx.Err() == nil)
-	}
 	err := s.ClientStream.SendMsg(m)
-	switch {
-	case err == io.EOF: //nolint:errorlint // a bare io.EOF leaves the status to RecvMsg
-	case err != nil:
+	if err != nil && err != io.EOF { //nolint:errorlint // a bare io.EOF leaves the status to RecvMsg
 		s.end(err, nil)
-	case timed:
-		if s.sending.Store(false); s.uploads {
-			s.notePiece()
-		}
 	}
 	return err
 }
 
-func (s *stream) CloseSend() error {
-	s.sentAll.Store(true)
-	return s.ClientStream.CloseSend()
+func (s *stream) RecvMsg(m any) error {
+	err := s.ClientStream.RecvMsg(m)
+	if err != nil || !s.answered {
+		s.received(err)
+	}
+	return err
 }
 
-func (s *stream) RecvMsg(m any) error {
-	timed := s.pace.Timed()
-	if timed {
-		s.receiving.Store(s.ctx.Err() == nil)
-	}
-	err := s.ClientStream.RecvMsg(m)
+// received takes in the first message, or the end.
+func (s *stream) received(err error) {
 	switch {
 	case err == io.EOF: //nolint:errorlint // only a bare io.EOF is a clean end
 		s.end(nil, nil)
@@ -146,29 +145,12 @@ func (s *stream) RecvMsg(m any) error {
 		s.end(err, s.Trailer())
 	case s.oneAnswer: // gRPC has read the status too, and the caller will not read again
 		s.end(nil, nil)
-	case timed || !s.answered:
-		s.noteAnswer()
-	}
-	return err
-}
-
-func (s *stream) noteAnswer() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.pace.Timed() {
-		s.receiving.Store(false)
-		s.pace.Note()
-	}
-	if !s.answered {
+	default:
+		s.mu.Lock()
+		defer s.mu.Unlock()
 		s.answered = true
 		s.permit.Answered()
 	}
-}
-
-func (s *stream) notePiece() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.pace.Note()
 }
 
 func (s *stream) passProbe() {
@@ -195,15 +177,9 @@ func (s *stream) end(err error, trailer metadata.MD) {
 	switch {
 	case err == nil, s.answered && adapter.Cancelled(s.ctx): // that is how a caller ends a watch
 		s.permit.Done(nil)
-	case s.opened && statusOf(err).Code() == codes.DeadlineExceeded && adapter.Expired(s.ctx) && !s.stalled():
+	case s.opened && s.timed != nil && statusOf(err).Code() == codes.DeadlineExceeded && adapter.Expired(s.ctx) && !s.timed.stalled():
 		s.permit.Done(adapter.ErrNoEvidence)
 	default:
 		s.permit.Done(judge(s.ctx, s.breaker, s.conn, err, trailer))
 	}
-}
-
-// stalled reports whether the caller had long been waiting for the server.
-func (s *stream) stalled() bool {
-	waiting := s.sending.Load() || s.receiving.Load() && (!s.uploads || s.sentAll.Load())
-	return waiting && s.pace.Stalled()
 }
