@@ -59,7 +59,7 @@ func TestTheCRDsDefaultsAreTheLibrarys(t *testing.T) {
 		unset, _ := resolve(t, path, zero)
 		defaulted, err := resolve(t, path, string(schema.Default.Raw))
 		lab.Must(t, err)
-		lab.Must(t, lab.Equal(fmt.Sprint("the spec with the default of ", path), defaulted, unset))
+		lab.Must(t, lab.Equal(fmt.Sprint("the spec with the default of ", path), fmt.Sprintf("%+v", defaulted), fmt.Sprintf("%+v", unset)))
 	})
 	lab.Must(t, lab.Equal("defaults", checked, 10))
 }

@@ -57,6 +57,19 @@ func StartPod(t T, spec PodSpec) *Pod {
 	return p
 }
 
+// On returns the pod as it calls one key. The log and the transitions stay with p.
+func (p *Pod) On(key string) *Pod {
+	return &Pod{Breaker: p.For(key), Client: p.Client, Node: p.Node, t: p.t}
+}
+
+// On is Pod.On for each of the pods.
+func On(key string, pods ...*Pod) (keyed []*Pod) {
+	for _, p := range pods {
+		keyed = append(keyed, p.On(key))
+	}
+	return keyed
+}
+
 // Try makes a call that returns result, and reports whether it ran.
 func (p *Pod) Try(result error) (ran bool) {
 	_ = p.Do(context.Background(), func(context.Context) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -115,14 +116,45 @@ func (r *Resource) mirror() (mirror protocol.Mirror, now circuit.Moment) {
 // Reset does what the operator does for the annotation.
 func (r *Resource) Reset() {
 	r.t.Helper()
+	r.reset(nil)
+}
+
+// ResetKey is Reset for one key.
+func (r *Resource) ResetKey(key string) {
+	r.t.Helper()
+	r.reset(&protocol.KeyQuery{Name: key})
+}
+
+func (r *Resource) reset(key *protocol.KeyQuery) {
+	r.t.Helper()
 	Eventually(r.t, func() error {
-		mirror, now := r.mirror()
-		green, _ := mirror.State.Reset(store.NewID(), "operator", now)
-		reply, err := r.store.Do(context.Background(), r.Name, &protocol.Request{
-			Op: protocol.OpSwap, ID: store.NewID(), Query: protocol.Query{UID: r.UID, Token: mirror.Token}, Swap: mirror.Transition(green),
-		})
+		query := protocol.Query{UID: r.UID, Key: key}
+		read, err := r.store.Do(context.Background(), r.Name, &protocol.Request{Query: query})
+		if err != nil {
+			return err
+		}
+		var mirror protocol.Mirror
+		mirror.ApplyReply(read.Stored, "")
+		green, _ := mirror.State.Reset(store.NewID(), "operator", read.Now)
+		query.Token = mirror.Token
+		reply, err := r.store.Do(context.Background(), r.Name, &protocol.Request{Op: protocol.OpSwap, ID: store.NewID(), Query: query, Swap: mirror.Transition(green)})
 		return errors.Join(err, Equal("the reset being written", reply.Accepted, true))
 	})
+}
+
+// FailingKeys returns the keys that Redis has as tripped, with their states.
+func (r *Resource) FailingKeys() map[string]*circuit.State {
+	r.t.Helper()
+	var keys protocol.FailingKeys
+	Eventually(r.t, func() error {
+		for {
+			reply, err := r.store.Do(context.Background(), r.Name, &protocol.Request{Query: protocol.Query{UID: r.UID, Keys: keys.Cursor()}})
+			if err != nil || !keys.Apply(&reply.View, &r.spec.Config) {
+				return err
+			}
+		}
+	})
+	return maps.Collect(keys.All())
 }
 
 // State returns the shared state, or the zero State if Redis has none. Its

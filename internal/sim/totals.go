@@ -52,7 +52,7 @@ type lease struct {
 // snapshot is a field of the clients key.
 type snapshot struct {
 	protocol.Snapshot
-	seq     uint32
+	seq     uint64
 	round   int64
 	tally   int64 // or -1
 	sums    sums

@@ -35,7 +35,9 @@ const (
 // Transition is a change of color, as one process saw it.
 type Transition struct {
 	// Name is the breaker's, as "namespace/name".
-	Name     string
+	Name string
+	// Key is set if the change is one key's, and not the breaker's own.
+	Key      string
 	From, To Color
 	Reason   Reason
 	// Rule is the rule that tripped, when the Reason is a trip or its recovery.
@@ -51,7 +53,11 @@ type Transition struct {
 }
 
 // announce logs a change of color, and queues it for the callbacks.
-func (b *Breaker) announce(t *protocol.Transition) {
+func (b *Breaker) announce(t *protocol.Transition, now circuit.Instant) {
+	if b.isKey() {
+		b.announceKey(t, now)
+		return
+	}
 	level := slog.LevelInfo
 	switch {
 	case t.Repeat:
@@ -61,8 +67,12 @@ func (b *Breaker) announce(t *protocol.Transition) {
 	}
 	b.client.log(level, "circuit breaker changed color",
 		"breaker", b.label, "from", t.From.String(), "to", t.To.String(), "reason", string(t.Reason), "rule", t.Rule, "shared", t.Shared)
+	b.tell(t)
+}
+
+func (b *Breaker) tell(t *protocol.Transition) {
 	if len(b.client.options.callbacks) > 0 {
-		b.client.transitions.push(Transition{b.label, t.From, t.To, Reason(t.Reason), t.Rule, Counts(t.Counts), t.Shared, t.Author})
+		b.client.transitions.push(Transition{b.label, b.key, t.From, t.To, Reason(t.Reason), t.Rule, Counts(t.Counts), t.Shared, t.Author})
 	}
 }
 

@@ -19,14 +19,39 @@ import (
 // events between enter and leave, under one mutex that is never held across I/O or
 // the user's code. leave carries out what the machine then asks for. One timer
 // wakes the breaker for its next deadline; it has no goroutine.
+//
+// Each of a breaker's keys is a Breaker too, so every byte here counts.
 type Breaker struct {
-	gate    atomic.Pointer[gate]
-	nesting nesting
+	gate atomic.Pointer[gate]
+	*family
 	// awake is whether the timer will read the counters without being asked.
 	awake atomic.Bool
-	// tickets numbers the calls that meet a gate which admits only a share of them.
-	tickets atomic.Uint64
-	meters  meters
+	// counts is nil for a key until it has had more than successes.
+	counts atomic.Pointer[meters]
+
+	// Under the lock:
+	successes uint64
+	tally     *tally
+	*engine   // nil while a key is healthy
+
+	// The rest are a key's. It is listed while it is in keyring.called, before next.
+	key             string
+	next            *Breaker
+	listed, evicted atomic.Bool
+	// Under the lock, while it is healthy: its successes, the second in which it was last
+	// called, and the calls that have started since one succeeded.
+	history circuit.Successes
+	usedAt  int32
+	stuck   uint32
+}
+
+// family is what a breaker shares with its keys.
+type family struct {
+	nesting nesting
+	root    *Breaker
+	// keys is set, once, under the lock. used is the same once the program has called For.
+	keys *keyring
+	used atomic.Pointer[keyring]
 
 	client  *Client
 	name    store.Name
@@ -40,105 +65,145 @@ type Breaker struct {
 	markFetched sync.Once
 
 	mu sync.Mutex
-	// machine is nil while it is packed, which it may be from leave until the next lock.
+}
+
+// engine is a breaker's state machine, and what runs it.
+type engine struct {
+	// machine is nil while it is packed, which it may be from leave until the next enter.
 	machine *protocol.Machine
 	packed  *protocol.Packed
-	tally   *tally
 	timer   *time.Timer
 	timerAt circuit.Instant
 	// replied is closed by the next news from Redis. It is nil unless a probe waits for that.
 	replied chan struct{}
+	// admitted and watched are whether a key is counted in keyring.machines and keyring.watched.
+	admitted, watched bool
 }
 
 func newBreaker(c *Client, name store.Name, opts []Option) (*Breaker, error) {
-	b := &Breaker{client: c, name: name, label: name.String(), fetched: make(chan struct{}), timerAt: circuit.Never}
-	b.nesting.word.Store(firstMarks)
-	fallback, err := b.options.apply(opts)
+	f := &family{client: c, name: name, label: name.String(), fetched: make(chan struct{})}
+	f.nesting.word.Store(firstMarks)
+	fallback, err := f.options.apply(opts)
 	if err != nil {
 		return nil, fmt.Errorf("breaker: %s: %w", name, err)
 	}
-	if len(b.options.tripRules) > 0 {
-		b.rules = newRuleRunner(b)
+	if len(f.options.tripRules) > 0 {
+		f.rules = newRuleRunner(c)
 	}
-	b.tickets.Store(rand.Uint64())
-	b.machine = protocol.New(protocol.Settings{Identity: &c.identity, Fallback: &fallback, CustomRules: b.rules != nil, Seed: rand.Uint64()}, c.clock.Moment())
-	return b, nil
+	machine := protocol.New(protocol.Settings{Identity: &c.identity, Fallback: &fallback, CustomRules: f.rules != nil, Seed: rand.Uint64()}, c.clock.Moment())
+	f.root = &Breaker{family: f, engine: &engine{machine: machine, timerAt: circuit.Never}}
+	return f.root, nil
 }
 
 // start gives the breaker its first gate, and sends its first request.
 func (b *Breaker) start(wide bool) {
-	b.tally = newTally(b, 0, wide)
-	b.timer = time.AfterFunc(time.Hour, b.tick)
-	b.timer.Stop()
+	b.tally, b.timer = newTally(b, 0, wide), stoppedTimer(b.tick)
 	b.leave(b.enter())
 }
 
-// Name returns the breaker's name as "namespace/name".
+// Name returns the breaker's name as "namespace/name". A key has its parent's.
 func (b *Breaker) Name() string { return b.label }
 
 // Color returns the color that calls meet now. In Observe mode it is the color
 // that they would meet.
 func (b *Breaker) Color() Color {
-	if color := b.gate.Load().Color; color != Red {
-		return color
+	g := b.currentGate()
+	if b = g.tally.breaker; g.Color != Red {
+		return g.Color
 	}
-	b.leave(b.enter()) // the cool-off may have ended a moment before its timer
-	return b.gate.Load().Color
+	return b.leave(b.enter()).Color // the cool-off may have ended a moment before its timer
 }
 
 // AdmittedPercent returns the share of calls that run now, probes aside: 100 in
 // Green, 0 while tripped, and in between while ramping up or shedding.
-func (b *Breaker) AdmittedPercent() int { return circuit.Percent(b.gate.Load().Share) }
+func (b *Breaker) AdmittedPercent() int { return circuit.Percent(b.currentGate().Share) }
 
-// lock locks the breaker, and makes its machine ready for use.
-func (b *Breaker) lock() {
+// enter locks the breaker, makes its machine ready for an event, and returns the time.
+func (b *Breaker) enter() circuit.Instant {
 	b.mu.Lock()
-	if b.packed != nil {
-		b.machine, b.packed = b.packed.Unpack(), nil
-	}
+	return b.catchUp()
 }
 
-// enter locks the breaker, tells the machine of the new successes, and returns the time.
-func (b *Breaker) enter() circuit.Instant {
-	b.lock()
+// catchUp is enter with the lock held. It tells the machine of the new successes.
+func (b *Breaker) catchUp() circuit.Instant {
+	if b.engine == nil {
+		b.keys.giveMachine(b, b.client.clock.Now())
+	}
+	b.unpack()
 	n, newest := b.tally.drain(b.client.pulse)
 	now := b.client.clock.Now()
+	if b.keys != nil {
+		b.keys.tellSuccesses(now)
+	}
+	if b.isKey() {
+		b.machine.Follow(now)
+	}
 	if n > 0 {
-		b.meters.successes += n
+		b.countSuccesses(n)
 		b.machine.Succeeded(int64(n), min(newest, now))
 	}
 	return now
 }
 
+func (b *Breaker) pack() { b.machine, b.packed = nil, b.machine.Pack() }
+
+func (b *Breaker) unpack() {
+	if b.packed == nil {
+		return
+	}
+	if b.machine, b.packed = b.packed.Unpack(), nil; b.isKey() {
+		b.keys.noteUnpacked(b)
+	}
+}
+
 // leave carries out the machine's effects, and unlocks the breaker. It returns the
 // gate as it then stood.
 func (b *Breaker) leave(now circuit.Instant) *gate {
-	effects := b.machine.Effects(now)
-	g := b.setGate(&effects.Gate, now)
-	for _, t := range effects.Transitions {
-		b.announce(&t)
-	}
-	for _, n := range effects.Notices {
-		b.client.fleet.notice(b, &n)
-	}
-	if effects.Send != protocol.Nothing {
-		b.client.fleet.lanes[effects.Send].push(b)
-	}
-	var answered <-chan struct{}
-	for _, q := range effects.Questions {
-		if done := b.rules.ask(q, publicMetadata(b.machine.Metadata(now))); q.AboutPod() {
-			answered = done
-		}
-	}
-	b.setTimer(min(effects.WakeAt, g.lastStretchAt()), effects.Idle, now)
-	if effects.AtRest {
-		b.machine, b.packed = nil, b.machine.Pack()
-	}
+	answered := b.apply(now)
+	g := b.gate.Load()
 	b.mu.Unlock()
 	if answered != nil {
 		b.rules.wait(answered)
 	}
 	return g
+}
+
+// apply is leave without the unlocking. If a call should wait for the program's trip
+// rules, it returns what to wait on.
+func (b *Breaker) apply(now circuit.Instant) (answered <-chan struct{}) {
+	if b.isKey() && b.keys.refuseMachine(b, now) {
+		return nil
+	}
+	effects := b.machine.Effects(now)
+	dropped := b.isKey() && b.keys.dropIfHealthy(b, now)
+	if !dropped {
+		b.setGate(&effects.Gate, now)
+	}
+	for _, t := range effects.Transitions {
+		b.announce(&t, now)
+	}
+	for _, n := range effects.Notices {
+		b.client.fleet.notice(b, &n)
+	}
+	if dropped {
+		return nil
+	}
+	if effects.Send != protocol.Nothing {
+		b.client.fleet.lanes[effects.Send].push(b)
+	}
+	for _, q := range effects.Questions {
+		if done := b.rules.ask(b, q, publicMetadata(b.machine.Metadata(now))); q.AboutPod() {
+			answered = done
+		}
+	}
+	if effects.KeyTerms != 0 {
+		b.followKeys(&effects, now)
+	}
+	b.setTimer(min(effects.WakeAt, b.gate.Load().lastStretchAt()), effects.Idle, now)
+	if effects.AtRest {
+		b.pack()
+	}
+	return answered
 }
 
 // handle gives the machine news from Redis or from the Client.
@@ -150,23 +215,41 @@ func (b *Breaker) handle(event func(*protocol.Machine, circuit.Instant)) {
 }
 
 func (b *Breaker) closed() bool {
-	b.lock()
+	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.engine == nil {
+		return true
+	}
+	b.unpack()
 	return b.machine.Closed()
 }
 
 // tick runs when the timer fires.
 func (b *Breaker) tick() {
-	b.enter()
+	b.mu.Lock()
+	b.leave(b.look())
+}
+
+// look is catchUp, and also has the machine read the meters.
+func (b *Breaker) look() circuit.Instant {
+	b.catchUp()
 	b.timerAt = circuit.Never
 	now := b.client.clock.Moment()
 	b.machine.Tick(now, b.readMeters())
-	b.leave(now.Mono)
+	return now.Mono
 }
 
-// wake fires the timer after a quiet spell. It takes no lock of the breaker's.
+// wake has the counters read after a quiet spell. It takes no lock of the breaker's.
 func (b *Breaker) wake() {
-	if !b.awake.Load() && b.awake.CompareAndSwap(false, true) {
+	if !b.awake.Load() && !b.listed.Load() {
+		b.wakeSlowly()
+	}
+}
+
+func (b *Breaker) wakeSlowly() {
+	if b.isKey() {
+		b.keys.noteCall(b)
+	} else if b.awake.CompareAndSwap(false, true) {
 		b.hurry()
 	}
 }
@@ -174,7 +257,7 @@ func (b *Breaker) wake() {
 // hurry fires the timer now. A setTimer at the same moment may undo that, so it
 // checks afterwards for whatever it must not miss.
 func (b *Breaker) hurry() {
-	if !b.client.clock.IsManual() {
+	if !b.client.clock.IsManual() && !b.isKey() {
 		b.timer.Reset(0)
 	}
 }
@@ -183,6 +266,9 @@ func (b *Breaker) hurry() {
 func (b *Breaker) setTimer(at circuit.Instant, idle bool, now circuit.Instant) {
 	if b.client.clock.IsManual() {
 		return // time moves only when the test says so
+	}
+	if b.timer == nil {
+		b.timer = stoppedTimer(b.tick)
 	}
 	if b.awake.Load() == idle {
 		b.awake.Store(!idle)

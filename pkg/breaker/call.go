@@ -112,6 +112,7 @@ func (b *Breaker) allowFunction(ctx context.Context) (Permit, error) {
 	if err := ctx.Err(); err != nil {
 		return Permit{}, err
 	}
+	b = b.current()
 	g := b.gate.Load()
 	if b.nesting.possible() {
 		if b.markIn(ctx) != nil {

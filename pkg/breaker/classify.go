@@ -69,7 +69,8 @@ func (b *Breaker) ending(ctx context.Context, err error) ending {
 	var found findings
 	found.inspect(err)
 	if found.blameless {
-		return ending{outcome: Ignored, ownRejection: found.rejectedBy == b.label}
+		by := found.rejection
+		return ending{outcome: Ignored, ownRejection: by != nil && by.Name == b.label && by.Key == b.key}
 	}
 	gone := ctx.Err()
 	if gone == context.Canceled && e.outcome != Success {

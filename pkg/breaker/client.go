@@ -205,11 +205,19 @@ func (c *Client) Close() error {
 		c.busy.wait(ctx)
 		return nil
 	}
-	c.each((*protocol.Machine).Close)
-	for closing := c.Breakers(); len(closing) > 0 && ctx.Err() == nil; time.Sleep(pollWait) {
+	var all []*Breaker
+	for _, b := range c.Breakers() { // a key can say nothing once its parent has closed
+		all = append(append(all, b.keysWithMachines()...), b)
+	}
+	for _, b := range all {
+		b.handle((*protocol.Machine).Close)
+	}
+	for closing := slices.Clone(all); len(closing) > 0 && ctx.Err() == nil; time.Sleep(pollWait) {
 		closing = slices.DeleteFunc(closing, (*Breaker).closed)
 	}
-	c.each((*protocol.Machine).Detach)
+	for _, b := range all {
+		b.handle((*protocol.Machine).Detach)
+	}
 	return c.fleet.close(ctx)
 }
 

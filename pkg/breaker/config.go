@@ -17,8 +17,15 @@ type Config struct {
 	MinimumNodes int      `json:"minimumNodes"`
 	Recovery     Recovery `json:"recovery"`
 	FailOn       FailOn   `json:"failOn,omitzero"`
+	PerKey       PerKey   `json:"perKey,omitzero"`
 	// Observe moves and reports colors, but rejects calls only under a Red lock.
 	Observe bool `json:"observe,omitempty"`
+}
+
+// PerKey tunes a breaker's keys. Any breaker can be used with keys, whatever it says.
+type PerKey struct {
+	// IdleTimeout is how long a key that is not tripped is remembered after its last call. Default 1h.
+	IdleTimeout time.Duration `json:"idleTimeout,omitempty"`
 }
 
 // Trip lists the trip rules; any one of them trips. With none listed the breaker is
@@ -74,7 +81,7 @@ func (c *Config) core() circuit.Config {
 	t := &c.Trip
 	return circuit.Config{
 		Window: c.Window, MinimumNodes: c.MinimumNodes, Recovery: circuit.Recovery(c.Recovery), Observe: c.Observe,
-		FailOn: circuit.FailOn(c.FailOn),
+		FailOn: circuit.FailOn(c.FailOn), PerKey: circuit.PerKey(c.PerKey),
 		Trip: circuit.Trip{
 			ConsecutiveFailures: t.ConsecutiveFailures, Failures: t.Failures, For: t.For,
 			FailureRate: circuit.FailureRate(t.FailureRate), SlowCallRate: circuit.SlowCallRate(t.SlowCallRate),

@@ -28,7 +28,9 @@ const (
 // change it.
 type OpenError struct {
 	// Name is the breaker's, as "namespace/name".
-	Name  string
+	Name string
+	// Key is set if the breaker is a key's.
+	Key   string
 	Cause Cause
 	// Rule is the rule that tripped. With CauseShed it is Overloaded, Failing or
 	// RampingUp, and under a lock it is empty.
@@ -55,6 +57,9 @@ func (e *OpenError) Error() string {
 		why = "Red in this process by rule " + e.Rule
 	default:
 		why = "Red by rule " + e.Rule
+	}
+	if e.Key != "" {
+		return fmt.Sprintf("circuit breaker %s is open for key %.256q (%s)", e.Name, e.Key, why)
 	}
 	return fmt.Sprintf("circuit breaker %s is open (%s)", e.Name, why)
 }

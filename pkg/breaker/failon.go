@@ -12,8 +12,8 @@ type FailOn struct {
 }
 
 // FailsOnHTTP reports whether the FailOn in force makes a failure of an HTTP status.
-func (b *Breaker) FailsOnHTTP(status int) bool { return b.gate.Load().Config.FailsOnHTTP(status) }
+func (b *Breaker) FailsOnHTTP(status int) bool { return b.currentGate().Config.FailsOnHTTP(status) }
 
 // FailsOnGRPC reports whether the FailOn in force makes a failure of a gRPC code,
 // given as its String.
-func (b *Breaker) FailsOnGRPC(code string) bool { return b.gate.Load().Config.FailsOnGRPC(code) }
+func (b *Breaker) FailsOnGRPC(code string) bool { return b.currentGate().Config.FailsOnGRPC(code) }

@@ -113,14 +113,14 @@ func (f *fleet) send(breakers []*Breaker, _ int) {
 // receive hands a breaker the result of its request.
 func (f *fleet) receive(b *Breaker, result *store.Result) {
 	if result.Err != nil {
-		fault := protocol.Fault{Cause: store.Describe(result.Err), OneBreaker: store.OneBreaker(result.Err)}
+		fault := protocol.Fault{Cause: store.Describe(result.Err), OneBreaker: store.OneBreaker(result.Err) || b.isKey() && store.RefusedInScript(result.Err)}
 		b.handle(func(m *protocol.Machine, now circuit.Instant) { m.Failed(now, fault) })
 	} else {
 		f.unresponsive.Store(false)
 		f.noticeRefusal(b)
 		b.handle(func(m *protocol.Machine, now circuit.Instant) {
 			m.ApplyReply(now, &result.Reply)
-			if wall := f.wall.Load(); wall != nil {
+			if wall := f.wall.Load(); wall != nil && !b.isKey() {
 				m.CheckWallClock(now, *wall)
 			}
 		})
@@ -141,6 +141,15 @@ func (f *fleet) dispatch(push store.Message) {
 		b.handle(func(m *protocol.Machine, now circuit.Instant) { m.ApplyPush(now, push.UID, push.Stored) })
 	case push.Kind == store.RollCalled:
 		b.handle(func(m *protocol.Machine, now circuit.Instant) { m.RollCalled(now, push.UID, push.At) })
+	case push.Kind == store.KeyChanged:
+		change := protocol.KeyChange{Key: push.Key, Stored: push.Stored}
+		b.handle(func(m *protocol.Machine, now circuit.Instant) { m.ApplyKeyPush(now, push.UID, push.Series, change) })
+	case push.Kind == store.KeyRollCalled:
+		if r := b.used.Load(); r != nil {
+			if key, called := r.table.Load(push.Key); called {
+				key.handle(func(m *protocol.Machine, now circuit.Instant) { m.KeyRollCalled(now, push.UID, &push.RollCall) })
+			}
+		}
 	default:
 		b.handle((*protocol.Machine).Refresh)
 	}

@@ -24,9 +24,11 @@ type gate struct {
 	ending bool
 	// unadmitted marks the copy that calls run under only because of Observe mode.
 	unadmitted bool
-	stripes    *stripes // the tally's
-	pulse      *pulse
-	tally      *tally
+	// keyed is whether it is a key's, and healthy whether that key has no machine.
+	keyed, healthy bool
+	stripes        *stripes // the tally's
+	pulse          *pulse
+	tally          *tally
 	// denied is the error of a call that may not run, and denials counts those.
 	// Both are nil in Green.
 	denied  error
@@ -52,37 +54,56 @@ func (g *gate) lastStretchAt() circuit.Instant {
 	return g.RetryAt.Add(-lastStretch)
 }
 
-// setGate replaces the gate if it is out of date, and returns the one in force.
-func (b *Breaker) setGate(wanted *protocol.Gate, now circuit.Instant) *gate {
+// setGate replaces the gate if it is out of date.
+func (b *Breaker) setGate(wanted *protocol.Gate, now circuit.Instant) {
 	if wanted.Generation != b.tally.generation {
 		b.retireTally(wanted.Generation)
 	}
-	b.tally.widen()
-	ending := wanted.Color == Red && wanted.RetryAt.Sub(now) <= lastStretch
-	if old := b.gate.Load(); old != nil && *old.Gate == *wanted && old.stripes == b.tally.stripes && old.ending == ending {
-		return old
+	if b.tally.widen(); !b.gate.Load().serves(wanted, b, now) {
+		own := *wanted
+		b.gate.Store(b.newGate(&own, now))
 	}
-	own := *wanted
-	g := &gate{Gate: &own, ending: ending, stripes: b.tally.stripes, pulse: b.client.pulse, tally: b.tally}
+}
+
+// serves reports whether newGate would make one that is the same.
+func (g *gate) serves(wanted *protocol.Gate, b *Breaker, now circuit.Instant) bool {
+	return g != nil && *g.Gate == *wanted && g.tally == b.tally && g.stripes == b.tally.currentStripes() &&
+		g.healthy == (b.engine == nil) && g.ending == b.inLastStretch(wanted, now)
+}
+
+// inLastStretch reports whether calls must read the clock. A healthy key under a lock has no timer.
+func (b *Breaker) inLastStretch(g *protocol.Gate, now circuit.Instant) bool {
+	return g.Color == Red && (g.RetryAt.Sub(now) <= lastStretch || b.isKey())
+}
+
+func (b *Breaker) newGate(wanted *protocol.Gate, now circuit.Instant) *gate {
+	g := &gate{
+		Gate: wanted, ending: b.inLastStretch(wanted, now), keyed: b.isKey(), healthy: b.engine == nil,
+		stripes: b.tally.currentStripes(), pulse: b.client.pulse, tally: b.tally,
+	}
 	if g.Color != Green {
-		g.denied, g.denials, g.shut = b.openError(g.Gate), b.meters.denials(g.Observe), g.Color == Red && !g.Observe && !ending
+		g.denied, g.denials, g.shut = b.openError(g.Gate), b.denials(g.Observe), g.Color == Red && !g.Observe && !g.ending
 	}
 	if g.Observe {
 		observed := *g
 		observed.unadmitted, g.observed = true, &observed
 	}
+	if g.marks = g.Color == Yellow; g.keyed { // a key's calls are never plain or batched
+		if g.Measured && !g.healthy || g.slowerThan() > 0 {
+			g.timed = g
+		}
+		return g
+	}
 	if g.Measured || g.slowerThan() > 0 {
 		timed := *g
 		g.timed = &timed
 	}
-	g.marks = g.Color == Yellow
 	g.plain, g.batched = g.Color == Green && g.timed == nil, !g.Exact
-	b.gate.Store(g)
 	return g
 }
 
 func (b *Breaker) openError(g *protocol.Gate) *OpenError {
-	open := &OpenError{Name: b.label, Rule: g.Rule, clock: b.client.clock, retryAt: g.RetryAt}
+	open := &OpenError{Name: b.label, Key: b.key, Rule: g.Rule, clock: b.client.clock, retryAt: g.RetryAt}
 	switch {
 	case g.Lock != nil:
 		open.Cause, open.Reason = CauseLocked, g.Lock.Reason

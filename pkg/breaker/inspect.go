@@ -43,8 +43,8 @@ type findings struct {
 	blameless bool
 	// rejected is whether the error is a breaker's rejection.
 	rejected bool
-	// rejectedBy is that breaker's name, if the error gives it.
-	rejectedBy string
+	// rejection is that, if it says whose it is.
+	rejection *OpenError
 	// malformed is whether a method panicked, or the tree has no end.
 	malformed          bool
 	timeout, throttled bool
@@ -132,7 +132,7 @@ func (f *findings) noteType(err error) {
 	case *ignoredError:
 		f.blameless = true
 	case *OpenError:
-		f.blameless, f.rejected, f.rejectedBy = true, true, err.Name
+		f.blameless, f.rejected, f.rejection = true, true, err
 	case syscall.Errno:
 		f.noteErrno(err)
 	case *net.DNSError:

@@ -82,6 +82,7 @@ func publicMetadata(m circuit.Metadata) Metadata {
 // Redis: the other processes' counts are as last heard, which is within about a
 // second while this one makes calls or keeps asking, and ten otherwise.
 func (b *Breaker) Metadata() Metadata {
+	b = b.current()
 	now := b.enter()
 	defer b.leave(now)
 	b.machine.Poll()
@@ -102,12 +103,19 @@ type Stats struct {
 	Shared bool
 }
 
-// Stats returns this process's totals, for metrics.
+func (s *Stats) ended() uint64 { return s.Successes + s.Failures + s.Ignored }
+
+// Stats returns this process's totals, for metrics. A breaker's totals include those of
+// all its keys, up to a second late. A key's own start again if it is evicted.
 func (b *Breaker) Stats() Stats {
-	now, m := b.enter(), &b.meters
-	s := Stats{
-		Successes: m.successes + m.late.Load(), Failures: m.failures, Ignored: m.ignored.Load(),
-		Rejected: m.rejected.sum(), WouldReject: m.wouldReject.sum(), Shared: b.machine.Sharing() && b.subscribed(),
+	if r := b.used.Load(); r != nil && !b.isKey() {
+		r.readCalled()
+	}
+	b = b.current()
+	now := b.enter()
+	s := Stats{Shared: b.machine.Sharing() && b.subscribed()}
+	if b.meters().addTo(&s, b.successes); b.keys != nil && !b.isKey() {
+		b.keys.meters.addTo(&s, b.keys.successes)
 	}
 	s.Color = b.leave(now).Color
 	return s

@@ -17,6 +17,7 @@ import (
 const firstMarks = 50
 
 // nesting is one word, so that a call needs one load to know that none of this applies.
+// A breaker and its keys share it.
 type nesting struct {
 	// word is the first marks that are left, plus nests, plus oneLive for each live mark.
 	word atomic.Int64
@@ -103,7 +104,10 @@ func (b *Breaker) outerCall(ctx context.Context) *mark {
 	if m := b.markIn(ctx); m != nil || !b.gate.Load().Probing {
 		return m
 	}
-	return b.nesting.probe.Load()
+	if m := b.nesting.probe.Load(); m != nil && m.breaker == b {
+		return m
+	}
+	return nil
 }
 
 // ownMark returns the mark that Context made for a call, given its permit's context.

@@ -12,6 +12,12 @@ import (
 // notice logs what a breaker's machine has to say. A fault that all breakers have is logged once.
 func (f *fleet) notice(b *Breaker, n *protocol.Notice) {
 	c := f.client
+	if b.isKey() { // what is not about the key alone, its parent says
+		if n.Kind == protocol.WentAlone && n.Fault.OneBreaker {
+			b.keys.sayOnce("Redis refuses a request about a circuit breaker's key, so that key runs alone", "cause", n.Fault.Cause)
+		}
+		return
+	}
 	switch n.Kind {
 	case protocol.Attached:
 		c.log(slog.LevelDebug, "circuit breaker attached to its resource", "breaker", b.label)

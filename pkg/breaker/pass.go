@@ -41,7 +41,17 @@ func (g *gate) admit(ctx context.Context) (pass, error) {
 }
 
 func (g *gate) admitSlowly(ctx context.Context) (pass, error) {
+	if g.keyed {
+		return g.admitKey(ctx)
+	}
 	if g.denied == nil && g.stripes.mine().startInBeat(g.pulse) { // the usual way in automatic mode
+		return pass{gate: g}, nil
+	}
+	return g.admitAny(ctx)
+}
+
+func (g *gate) admitAny(ctx context.Context) (pass, error) {
+	if g.keyed && g.denied == nil && g.stripes.mine().startInBeat(g.pulse) {
 		return pass{gate: g}, nil
 	}
 	b := g.tally.breaker
@@ -54,13 +64,16 @@ func (g *gate) admitSlowly(ctx context.Context) (pass, error) {
 	if g.probe != nil {
 		return pass{g, b.client.clock.Now()}, nil
 	}
-	if g.Share == 1 || g.Share > 0 && circuit.Admits(b.tickets.Add(1), g.Share) {
+	if g.Share == 1 || g.Share > 0 && circuit.Admits(b.meters().tickets.Add(1), g.Share) {
 		return g.begin(ctx), nil
 	}
 	if err := ctx.Err(); err != nil {
 		return pass{}, err
 	}
-	g.denials.mine().n.Add(1)
+	if g.denials.mine().n.Add(1); g.keyed {
+		b.meters().denied(g.Observe).ofKey.Add(1)
+		b.wake()
+	}
 	if g.Observe {
 		return pass{gate: g.observed}, nil
 	}
@@ -76,7 +89,7 @@ func (g *gate) begin(ctx context.Context) pass {
 	now := b.client.clock.Now()
 	if g.Measured {
 		g.countStart()
-		b.meters.startTiming(ctx, b.client.clock.Time(now))
+		b.meters().startTiming(ctx, b.client.clock.Time(now))
 	}
 	return pass{g.timed, now}
 }
@@ -129,7 +142,7 @@ func (p pass) finish(ctx context.Context, e *ending) Outcome {
 // measure notes the latency of a timed call, and reports whether it is slow.
 func (p pass) measure(e *ending) bool {
 	if b := p.tally.breaker; p.Measured && e.outcome == Success && !p.tally.retired() {
-		b.meters.latency.add(b.client.clock.Now().Sub(p.start))
+		b.meters().latency.add(b.client.clock.Now().Sub(p.start))
 	}
 	return p.slowerThan() > 0 && p.pulse.outlasted(p.start, p.slowerThan())
 }
@@ -139,11 +152,14 @@ func (p pass) count(ctx context.Context, e *ending) {
 	if p.start < 0 && p.endStream() && e.outcome != Failure {
 		return
 	}
+	if p.keyed && e.outcome == Success {
+		b.keys.noteSuccess()
+	}
 	slow := (p.start == slowStream || p.start > 0 && p.measure(e)) && (e.outcome != Ignored || e.cancelled)
 	if p.probe == nil && !slow {
 		switch {
 		case e.outcome == Ignored:
-			b.meters.ignored.Add(1)
+			b.countIgnored()
 			return
 		case e.outcome == Success && !p.Exact && !p.unadmitted:
 			p.succeed()
@@ -155,11 +171,12 @@ func (p pass) count(ctx context.Context, e *ending) {
 		b.endProbe(ctx, *p.probe, ended)
 		return
 	}
+	b = b.current()
 	now := b.enter()
 	if e.outcome == Failure && p.start >= promptStream { // it never had a good answer
 		p.countAnswered(now)
 	}
-	b.meters.count(e.outcome)
+	b.countEnding(e.outcome)
 	if p.unadmitted {
 		b.machine.Observed(now, p.Generation, ended)
 	} else if !b.machine.Ended(now, p.Generation, ended) && now < b.timerAt && b.timerAt != circuit.Never {

@@ -12,8 +12,8 @@ func (b *Breaker) Allow(ctx context.Context) (Permit, error) {
 	}
 	g := b.gate.Load()
 	if b.nesting.possible() {
-		if b.outerCall(ctx) != nil {
-			return Permit{pass: pass{g, inner}, ctx: ctx}, nil
+		if b = b.current(); b.outerCall(ctx) != nil {
+			return Permit{pass: pass{b.gate.Load(), inner}, ctx: ctx}, nil
 		}
 		ctx = b.unmarked(ctx)
 	}

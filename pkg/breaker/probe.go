@@ -33,7 +33,7 @@ func (b *Breaker) startProbe(ctx context.Context) *gate {
 // the new color.
 func (b *Breaker) endProbe(ctx context.Context, probe protocol.Probe, e protocol.Ending) {
 	now := b.enter()
-	b.meters.count(e.Outcome)
+	b.countEnding(e.Outcome)
 	b.machine.EndProbe(now, probe, e, b.readMeters())
 	b.awaitRedis(ctx, probe, now)
 }

@@ -31,29 +31,29 @@ func checkRules(rules []tripRule) (err error) {
 
 // ruleRunner asks the program's own trip rules, one question at a time and under no lock.
 type ruleRunner struct {
-	breaker   *Breaker
 	questions *queue[question]
 	// stuck is set from when a call gives up waiting until a rule next returns.
 	stuck atomic.Bool
 }
 
 type question struct {
+	breaker *Breaker
 	protocol.Question
 	metadata Metadata
 	done     chan struct{}
 }
 
-func newRuleRunner(b *Breaker) *ruleRunner {
-	r := &ruleRunner{breaker: b}
-	r.questions = newQueue(&b.client.busy, maxQuestions, r.answer)
+func newRuleRunner(c *Client) *ruleRunner {
+	r := new(ruleRunner)
+	r.questions = newQueue(&c.busy, maxQuestions, r.answer)
 	return r
 }
 
 // ask queues a question, and returns a channel that is closed once it has been answered.
-func (r *ruleRunner) ask(q protocol.Question, m Metadata) <-chan struct{} {
+func (r *ruleRunner) ask(b *Breaker, q protocol.Question, m Metadata) <-chan struct{} {
 	m.Counts = Counts(q.Counts)
 	done := make(chan struct{})
-	r.questions.push(question{q, m, done})
+	r.questions.push(question{b, q, m, done})
 	return done
 }
 
@@ -69,8 +69,8 @@ func (r *ruleRunner) wait(done <-chan struct{}) {
 }
 
 func (r *ruleRunner) answer(batch []question, _ int) {
-	b := r.breaker
 	for _, q := range batch {
+		b := q.breaker
 		for _, rule := range b.options.tripRules {
 			met := false
 			if b.client.runUserCode("trip rule", func() { met = rule.met(q.metadata) }); met {

@@ -68,7 +68,7 @@ func (p pass) underWay() bool { return p.Measured && p.probe == nil && !p.unadmi
 // countLateFailure counts the failure of a stream that was a success in Yellow, as if
 // it were of a call admitted just now.
 func (b *Breaker) countLateFailure(ctx context.Context, e *ending) {
-	if g := b.gate.Load(); g.Share > 0 {
+	if g := b.currentGate(); g.Share > 0 {
 		if g.Measured {
 			g.countStart()
 		}
@@ -117,7 +117,7 @@ func (p pass) countAnswered(now circuit.Instant) {
 		p.tally.streams.Add(-n)
 	}
 	if n > 0 {
-		b.meters.successes += uint64(n)
+		b.countSuccesses(uint64(n))
 		b.machine.Succeeded(n, now)
 	}
 }

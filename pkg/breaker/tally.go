@@ -11,8 +11,8 @@ import (
 
 const stripeBits = 4
 
-// stripe is one cache line of a counter.
-type stripe struct {
+// counter counts successes and starts.
+type counter struct {
 	n atomic.Uint64
 	// beat and at date the newest success: by the pulse, or by the clock.
 	beat, at atomic.Int64
@@ -20,11 +20,16 @@ type stripe struct {
 	// in each beat is timed, and timedBeat is the last beat that had one.
 	started   atomic.Uint64
 	timedBeat atomic.Int64
-	_         [24]byte
+}
+
+// stripe is a counter with a cache line to itself.
+type stripe struct {
+	counter
+	_ [24]byte
 }
 
 // startInBeat counts the start of a call that need not be timed.
-func (s *stripe) startInBeat(p *pulse) bool {
+func (s *counter) startInBeat(p *pulse) bool {
 	if s.timedBeat.Load() != p.beat.Load() {
 		return false
 	}
@@ -33,7 +38,7 @@ func (s *stripe) startInBeat(p *pulse) bool {
 }
 
 // addInBeat counts a success if the stripe is already dated by the current beat.
-func (s *stripe) addInBeat(p *pulse) bool {
+func (s *counter) addInBeat(p *pulse) bool {
 	if s.beat.Load() != p.beat.Load() {
 		return false
 	}
@@ -45,7 +50,7 @@ func (s *stripe) addInBeat(p *pulse) bool {
 // contending for one cache line.
 type stripes [1 << stripeBits]stripe
 
-func (s *stripes) mine() *stripe { return &s[myStripe()] }
+func (s *stripes) mine() *counter { return &s[myStripe()].counter }
 
 // myStripe picks a stripe by the address of the calling goroutine's stack, which is
 // the cheapest thing that differs between goroutines and rarely changes for one.
@@ -89,7 +94,7 @@ func (s *stripes) retire() *stripes {
 // keeps the tally that it started with, so a late result lands in a retired one.
 type tally struct {
 	// first takes the successes of calls that began before there were stripes.
-	first   stripe
+	first   counter
 	breaker *Breaker
 	// used has a bit for each stripe that has been added to.
 	used atomic.Uint32
@@ -97,7 +102,11 @@ type tally struct {
 	// answered those of them that have had a good answer.
 	streams, answered atomic.Int64
 
-	// Under the breaker's lock:
+	*ledger // under the breaker's lock; nil while a key is healthy
+}
+
+// ledger is what has been read of a tally.
+type ledger struct {
 	generation uint64
 	wide       bool // whether it gets stripes without earning them
 	stripes    *stripes
@@ -108,7 +117,23 @@ type tally struct {
 }
 
 func newTally(b *Breaker, generation uint64, wide bool) *tally {
-	return &tally{breaker: b, generation: generation, wide: wide, stripes: noStripes}
+	return &tally{breaker: b, ledger: &ledger{generation: generation, wide: wide, stripes: noStripes}}
+}
+
+func (t *tally) currentStripes() *stripes {
+	if t.ledger == nil {
+		return noStripes
+	}
+	return t.stripes
+}
+
+// closeLedger takes what has been read out of a tally that has no stripes, so that a
+// new ledger can start from nothing.
+func (t *tally) closeLedger() {
+	t.first.n.Add(-t.drained)
+	t.first.started.Add(-t.startsRead)
+	t.first.beat.CompareAndSwap(t.settled, 0)
+	t.ledger = nil
 }
 
 // retireTally makes sure that no call already under way is counted.
@@ -119,8 +144,9 @@ func (b *Breaker) retireTally(generation uint64) {
 		old.stripes.retire()
 	}
 	n, _ := old.drain(b.client.pulse)
-	b.meters.successes += n
-	b.meters.started += old.readStarted()
+	if b.countSuccesses(n); b.engine != nil {
+		b.meters().started += old.readStarted()
+	}
 	b.tally = newTally(b, generation, old.stripes != noStripes)
 }
 
@@ -156,7 +182,7 @@ func (t *tally) readStarted() uint64 {
 // whoever sees the count also sees the date.
 func (g *gate) succeed() {
 	t, i := g.tally, myStripe()
-	s := &g.stripes[i]
+	s := &g.stripes[i].counter
 	switch {
 	case g.stripes == noStripes:
 		s = &t.first
@@ -166,7 +192,7 @@ func (g *gate) succeed() {
 		t.used.Or(1 << i)
 	}
 	if s.beat.Load() == retired {
-		t.breaker.meters.late.Add(1)
+		t.breaker.countLate()
 		return
 	}
 	if beat := g.pulse.beat.Load(); beat > 0 {
@@ -203,13 +229,13 @@ func (t *tally) unseen() bool {
 func (t *tally) drain(p *pulse) (n uint64, newest circuit.Instant) {
 	var total uint64
 	var beat int64
-	read := func(s *stripe) {
+	read := func(s *counter) {
 		total += s.n.Load()
 		beat, t.newest = max(beat, s.beat.Load()), max(t.newest, circuit.Instant(s.at.Load()))
 	}
 	read(&t.first)
 	for used := t.used.Load(); used != 0; used &= used - 1 {
-		read(&t.stripes[bits.TrailingZeros32(used)])
+		read(&t.stripes[bits.TrailingZeros32(used)].counter)
 	}
 	if n, t.drained = total-t.drained, total; n == 0 {
 		return 0, 0

@@ -113,7 +113,7 @@ func TestSmallPackagesImportOnlyWhatTheyNeed(t *testing.T) {
 }
 
 func TestPurePackagesDoNoIOAndReadNoClock(t *testing.T) {
-	allowed := []string{"cmp", "errors", "fmt", "maps", "math", "slices", "strconv", "strings", "sync", "time", "math/rand/v2",
+	allowed := []string{"cmp", "errors", "fmt", "iter", "maps", "math", "slices", "strconv", "strings", "sync", "time", "math/rand/v2",
 		module + "pkg/core/circuit", module + "pkg/internal/sparse", module + "pkg/skew"}
 	impure := regexp.MustCompile(`^(time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker|Local|LoadLocation)|rand\.(N|(Int|Uint|Float|Perm|Shuffle|Exp|Norm).*)|fmt\.(Print|Fprint|Scan|Fscan).*)$`)
 	for _, dir := range []string{"pkg/core/circuit", "pkg/core/protocol", "pkg/skew"} {

@@ -32,7 +32,7 @@ type pair struct {
 	config protocol.Config
 	last   protocol.Reply
 	state  circuit.State
-	seq    uint32
+	seq    uint64
 	roll   circuit.Instant
 	offset time.Duration
 	pushes int

@@ -27,7 +27,7 @@ type bench struct {
 	clock  *stopwatch.Clock
 	spec   circuit.Spec
 	mirror protocol.Mirror
-	seq    uint32
+	seq    uint64
 }
 
 // onEveryServer runs a test on Redis 7, Redis 8 and Valkey.

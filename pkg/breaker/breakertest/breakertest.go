@@ -55,13 +55,17 @@ func (c *Client) Open(name string, opts ...breaker.Option) *breaker.Breaker {
 // counts, Red is a trip by rule "Forced" with its whole cool-off ahead, and Yellow
 // has every probe slot free. It then does what Settle does.
 func (c *Client) Force(b *breaker.Breaker, color breaker.Color) {
-	if !slices.Contains(c.Breakers(), b) {
+	key, keyed := b.Key()
+	opened := func(own *breaker.Breaker) bool {
+		return own == b || keyed && own.Name() == b.Name() && own.For(key) == b.For(key)
+	}
+	if !slices.ContainsFunc(c.Breakers(), opened) {
 		panic("breakertest: Force was given a breaker that this Client did not open")
 	}
 	if color > breaker.Red {
 		panic(fmt.Sprintf("breakertest: %v is not Green, Yellow or Red", color))
 	}
-	c.rig.Force(b.Name(), color)
+	c.rig.Force(b.Name(), key, keyed, color)
 	c.Settle()
 }
 

@@ -48,6 +48,8 @@ type Config struct {
 	PerKey PerKey `json:"perKey,omitzero"`
 	// Observe moves and reports colors, but rejects calls only under a Red lock.
 	Observe bool `json:"observe,omitempty"`
+	// Keyed is set in the copy that a breaker's keys run on.
+	Keyed bool `json:"-"`
 }
 
 // PerKey tunes a breaker's keys.
@@ -170,9 +172,11 @@ func fill[T int | time.Duration](name string, field *T, unset, low, high T) erro
 // Spec is all that a CircuitBreaker resource asks for.
 type Spec struct {
 	Config
-	Lock          *Lock         `json:"lock,omitempty"`
-	SkewTolerance time.Duration `json:"skewTolerance"`
-	SkewDisabled  bool          `json:"skewDisabled,omitempty"`
+	Lock *Lock `json:"lock,omitempty"`
+	// KeyLocks is the locks of single keys. Lock, while it is in force, lies over them.
+	KeyLocks      map[string]*Lock `json:"keyLocks,omitempty"`
+	SkewTolerance time.Duration    `json:"skewTolerance"`
+	SkewDisabled  bool             `json:"skewDisabled,omitempty"`
 }
 
 // Resolve is Config.Resolve for the whole spec.

@@ -11,13 +11,12 @@ import (
 func TestEmptySpecTakesEveryDefault(t *testing.T) {
 	spec, err := circuit.Spec{}.Resolve()
 	equal(t, "the error", err, nil)
-	equal(t, "the spec", spec, circuit.Spec{
-		Config: circuit.Config{
-			MinimumNodes: 2,
-			Recovery:     circuit.Recovery{Successes: 1, ConcurrentProbes: 1, ProbeTimeout: 30 * sec},
-		},
-		SkewTolerance: 5 * sec,
+	equal(t, "the config", spec.Config, circuit.Config{
+		MinimumNodes: 2,
+		Recovery:     circuit.Recovery{Successes: 1, ConcurrentProbes: 1, ProbeTimeout: 30 * sec},
 	})
+	equal(t, "the skew tolerance", spec.SkewTolerance, 5*sec)
+	equal(t, "having no lock, and checking clocks", spec.Lock == nil && spec.KeyLocks == nil && !spec.SkewDisabled, true)
 	equal(t, "being automatic", spec.Automatic() && spec.Recovery.Automatic(), true)
 	equal(t, "the span", spec.Span(), time.Minute)
 	equal(t, "resolved again, it", *resolve(t, spec.Config), spec.Config)

@@ -76,7 +76,7 @@ func (c *Control) watchForOutage(p *Period, s Setting) Concern {
 	if o.Failures >= 2 && o.Quiet < c.timeUnit() || o.Unanswered >= 3 && o.Waiting > 3*c.Latency && p.Started > 0 {
 		c.alert()
 	}
-	failureRate := min(0.8, max(c.FailureRate, (o.Failed+0.5)/(o.Calls+10)))
+	failureRate := max(min(0.8, c.FailureRate), likelyFailureRate(o.Failed, o.Calls))
 	switch {
 	case o.Failures >= minDeadRun && o.Failing >= deadTime && math.Pow(failureRate, o.Failures) < deadChance:
 		return Dead

@@ -165,18 +165,29 @@ func (s State) Conclude(c *Config, latest ProbeResult, now Moment) (State, bool)
 	}
 	s.RecoveryStartedAt = s.Last.Time.Add(s.Last.CoolOff)
 	if failed {
-		failures := s.FailedRecoveries + 1
-		s = s.transition(RecoveryFailed, cause, latest.Author, r.coolOff(failures, latest.RetryAfter), now)
-		s.FailedRecoveries, s.FailedNode = failures, latest.Node
+		failures, age := s.FailedRecoveries+1, time.Duration(0)
+		wait := r.coolOff(failures, latest.RetryAfter)
+		if c.Keyed {
+			wait, age = s.keyCoolOff(c, wait, latest, now.Mono)
+		}
+		s = s.transition(RecoveryFailed, cause, latest.Author, wait, now)
+		s.FailedRecoveries, s.OutageAge, s.FailedNode = failures, age, latest.Node
 		return s, true
 	}
 	s.RecoveredAt = now.Wall
 	next := s.transition(Recovered, cause, latest.Author, 0, now)
 	next.Last.RampUp, next.WaitEnds = r.RampUp, now.Mono.Add(r.RampUp)
-	if r.Automatic() {
-		next.Control = next.Control.rampUp(&s, latest)
+	return next.RampUp(c, &s, latest), true
+}
+
+// RampUp begins the automatic ramp-up of a state that has just recovered from another.
+// A key has one only if it is busy.
+func (s State) RampUp(c *Config, from *State, probe ProbeResult) State {
+	busy := probe.Offered >= busyKeyRate || s.Control != nil && s.Control.Offered >= busyKeyRate && s.Control.Samples >= lookCalls
+	if c.Recovery.Automatic() && (busy || !c.Keyed) {
+		s.Control = s.Control.rampUp(from, probe)
 	}
-	return next, true
+	return s
 }
 
 // LongestCoolOff returns the most that a Red can last, even at the dependency's asking.

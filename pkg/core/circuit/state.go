@@ -48,6 +48,8 @@ type State struct {
 	WaitEnds Instant `json:"-"`
 	// FailedRecoveries counts those since the trip. Its stored name is format 1's.
 	FailedRecoveries int `json:"setbacks,omitempty"`
+	// OutageAge is, for a key, how long it had been tripped at its last failed recovery.
+	OutageAge time.Duration `json:"outageAge,omitempty"`
 	// Probes is those of this Yellow. Redis keeps them beside the state, so that a
 	// lease costs no swap and no push.
 	Probes Probes `json:"-"`

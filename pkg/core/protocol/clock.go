@@ -79,7 +79,7 @@ type WallReading struct {
 
 // CheckWallClock compares the node's wall clock with Redis's, and reports a new verdict.
 func (m *Machine) CheckWallClock(now circuit.Instant, reading WallReading) {
-	c, spec := &m.clock, m.resource.stored.Spec
+	c, spec := m.clock, m.resource.stored.Spec
 	was := c.verdict
 	c.verdict, c.judge.Tolerance = Clock{}, 0
 	if spec != nil {

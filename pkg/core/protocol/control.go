@@ -30,7 +30,13 @@ type Meters struct {
 	Latency, Deadline circuit.Durations
 	// Streams is the calls that have become streams and not yet ended, so it also falls.
 	Streams int64
+
+	// Keys is the calls of all the breaker's keys. They are shown with its own, and decide nothing.
+	Keys KeyMeters
 }
+
+// KeyMeters is running totals of the calls of a breaker's keys.
+type KeyMeters struct{ Ended, Failed, Rejected uint64 }
 
 // controller feeds circuit.Control: the pod's own with the pod's traffic, and the
 // fleet's with the totals in each reply.
@@ -98,6 +104,9 @@ func (m *Machine) controlled() bool {
 	return m.config().Automatic() || m.mirror.State.Control.Limiting() || m.local.state.Control.Limiting()
 }
 
+// poolsTraffic reports whether the fleet has a controller for the pod's traffic.
+func (m *Machine) poolsTraffic() bool { return m.sharing() && m.key == nil }
+
 // readMeters enters the calls since the last reading.
 func (m *Machine) readMeters(now circuit.Instant, meters Meters) {
 	c := &m.controller
@@ -127,7 +136,7 @@ func (m *Machine) readMeters(now circuit.Instant, meters Meters) {
 	}
 	c.total = c.total.Plus(t, 1)
 	// An isolated pod has its own trouble, which must not make the others shed.
-	if m.sharing() && m.local.isolatedAt == 0 {
+	if m.poolsTraffic() && m.local.isolatedAt == 0 {
 		c.unsent = c.unsent.Plus(t, 1)
 		c.recent.Update(t, elapsed, m.fleetControl())
 	}
@@ -167,9 +176,9 @@ func (m *Machine) look(now circuit.Instant, meters Meters) {
 }
 
 // countsRejections reports whether the pod must keep looking at its meters, since a
-// rejection wakes nothing.
+// rejection wakes nothing but a key.
 func (m *Machine) countsRejections(g *Gate) bool {
-	return g.Color != circuit.Green && m.link.state != closed
+	return g.Color != circuit.Green && m.link.state != closed && m.key == nil
 }
 
 // stepLocal steps the pod's own controller. While the pod is sharing, that only
@@ -180,7 +189,7 @@ func (m *Machine) stepLocal(now circuit.Instant) {
 		return
 	}
 	setting := circuit.Setting{Config: m.config(), Pace: own.Control.Pace()}
-	if m.sharing() {
+	if m.poolsTraffic() {
 		setting.Pace, setting.Fleet = m.pace(), m.fleetControl()
 	}
 	control := own.Control
@@ -193,7 +202,7 @@ func (m *Machine) stepLocal(now circuit.Instant) {
 	}
 	if *own = own.WithControl(next); concern.Trips() {
 		m.tripLocal(circuit.Cause{Rule: string(concern), Unanswered: int64(next.Outage.Unanswered)}, now)
-	} else if next.Alerted() && m.reporter.hasNews() {
+	} else if next.Alerted() && m.reporter.hasNews() && m.key == nil {
 		m.reporter.hurry()
 	}
 }
@@ -227,7 +236,7 @@ func (m *Machine) fleetSetting() circuit.Setting {
 // fleetStep returns the fleet's controller after the reading in a view, if it is in use.
 func (m *Machine) fleetStep(v *View, afterRollCall bool) (next circuit.Control, concern circuit.Concern, ok bool) {
 	shared := &m.mirror.State
-	if !m.config().Automatic() && !shared.Control.Alerted() || shared.Tripped() || m.resource.lock.Active(v.Now.Mono) != nil || !m.mirror.Current(v) {
+	if !m.config().Automatic() && !shared.Control.Alerted() || m.key != nil || shared.Tripped() || m.resource.lock.Active(v.Now.Mono) != nil || !m.mirror.Current(v) {
 		return next, "", false
 	}
 	setting := m.fleetSetting()

@@ -18,6 +18,8 @@ type Gate struct {
 	Config  *circuit.Config
 	// Generation names the stretch of time in which a call must end to count.
 	Generation uint64
+	// Terms is, for a key, the Effects.KeyTerms of its parent that the gate was made under.
+	Terms uint64
 
 	// Measured is whether Meters counts the calls that start, and times some.
 	Measured bool
@@ -56,12 +58,11 @@ func (m *Machine) isolated() bool {
 
 func (m *Machine) gate(now circuit.Instant) Gate {
 	state := m.governing(now)
-	g := Gate{Config: m.config(), Generation: m.local.generation, Lock: m.resource.lock.Active(now)}
-	if g.Lock != nil {
-		if g.Color = g.Lock.Color; g.Color == circuit.Green {
-			g.Share = 1
-		}
-		g.RetryAt = m.resource.lock.Ends(now)
+	g := Gate{Config: m.config(), Generation: m.local.generation}
+	if m.key != nil {
+		g.Terms = m.key.parent.keys.terms
+	}
+	if g.obey(m.resource.lock, now) {
 		return g
 	}
 	g.Color, g.Share, g.Probing = state.Color(now), state.Share(now), state.Probing(now)
@@ -71,15 +72,32 @@ func (m *Machine) gate(now circuit.Instant) Gate {
 	}
 	g.Observe, g.Shared = g.Config.Observe, state == &m.mirror.State
 	g.Isolated = !g.Shared && m.isolated()
-	switch {
-	case state.Tripped():
-		g.Rule, g.RetryAt = state.LastTrip.Cause.Rule, state.WaitEnds
-	case state.Control.Limiting():
-		g.Rule = string(state.Control.Limit.Reason)
-	default:
-		g.Rule = string(circuit.RampingUp)
+	if g.Rule = ruleOf(state); state.Tripped() {
+		g.RetryAt = state.WaitEnds
 	}
 	return g
+}
+
+// obey makes the gate that of a lock, and reports whether one is in force.
+func (g *Gate) obey(lock circuit.TimedLock, now circuit.Instant) bool {
+	if g.Lock = lock.Active(now); g.Lock == nil {
+		return false
+	}
+	if g.Color, g.RetryAt = g.Lock.Color, lock.Ends(now); g.Color == circuit.Green {
+		g.Share = 1
+	}
+	return true
+}
+
+// ruleOf says why a state that is not Green rejects calls.
+func ruleOf(state *circuit.State) string {
+	switch {
+	case state.Tripped():
+		return state.LastTrip.Cause.Rule
+	case state.Control.Limiting():
+		return string(state.Control.Limit.Reason)
+	}
+	return string(circuit.RampingUp)
 }
 
 // Sharing reports whether the breaker has a resource and Redis is answering.

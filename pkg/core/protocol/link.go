@@ -52,8 +52,12 @@ func (l *link) scriptAllowedAt() circuit.Instant {
 
 // rollCallWait returns how long until the allowance has room for a roll call, which
 // may overdraw it a little so that reports cannot crowd it out.
-func (l *link) rollCallWait(now circuit.Instant) time.Duration {
-	return max(0, l.scriptAllowedAt().Sub(now)-2*scriptGap)
+func (m *Machine) rollCallWait(now circuit.Instant) time.Duration {
+	wait := max(0, m.link.scriptAllowedAt().Sub(now)-2*scriptGap)
+	if m.key != nil {
+		return max(wait, m.keyRollCallWait(now))
+	}
+	return wait
 }
 
 // Backoff returns how long to wait after so many failures in a row: 250 ms, doubling
@@ -126,7 +130,7 @@ func (m *Machine) takeOver(now circuit.Instant) {
 
 // Close begins the last report, which also frees the pod's leases.
 func (m *Machine) Close(now circuit.Instant) {
-	if !m.sharing() {
+	if !m.sharing() || m.key != nil && m.quiet() && len(m.prober.claims) == 0 {
 		m.Detach(now)
 		return
 	}

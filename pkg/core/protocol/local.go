@@ -66,6 +66,9 @@ func (m *Machine) Succeeded(n int64, at circuit.Instant) {
 // successes go to Succeeded instead, unless the gate is Exact. It reports whether
 // Effects must be called, which in a run of failures it mostly need not.
 func (m *Machine) Ended(now circuit.Instant, generation uint64, e Ending) bool {
+	if m.key != nil && e.Outcome == circuit.Failure {
+		m.key.parent.keys.blame.failed(m.key.name, now)
+	}
 	if m.noteFailure(now, &e); generation != m.local.generation {
 		return false
 	}
@@ -168,7 +171,9 @@ func (m *Machine) replaceLocal(by circuit.Transition, now circuit.Instant) {
 	m.local.state = m.local.state.Cleared()
 	m.rollCall.setSuspect(false)
 	m.announcer.note(&by, true)
-	m.forgetCalls(now)
+	if m.forgetCalls(now); m.key != nil {
+		m.reporter.giveUp()
+	}
 }
 
 // noteIsolation tells the fleet when the pod begins or ceases to reject calls by itself.
@@ -178,7 +183,7 @@ func (m *Machine) noteIsolation(now circuit.Instant) {
 		if l.isolatedAt = 0; rejecting {
 			l.isolatedAt = now
 		}
-		if !m.mirror.State.Tripped() {
+		if !m.mirror.State.Tripped() && m.key == nil {
 			m.reporter.notifyOperator()
 			m.reporter.changed(now)
 			m.reporter.wantEarly(now)

@@ -45,13 +45,17 @@ type Machine struct {
 	local    local    // this pod's calls, and its own state
 	mirror   Mirror   // the shared state
 	link     link     // whether Redis answers, and the request under way
-	clock    clock    // Redis's time, and this node's skew
+	clock    *clock   // Redis's time, and this node's skew
 
 	reporter   reporter   // when to report, and the totals that came back
 	rollCall   rollCall   // from a suspicion to a verdict
 	prober     prober     // leases, and the results of probes
 	controller controller // traffic, and the steps of automatic control
 	announcer  announcer  // changes of color, for people
+
+	// A breaker that is used with keys has the first, and a key's machine the second.
+	keys *keyring
+	key  *key
 
 	// Effects hands these over.
 	notices   []Notice
@@ -75,6 +79,10 @@ type Effects struct {
 	Transitions []Transition
 	Notices     []Notice
 	Questions   []Question
+	// KeyTerms is zero until the breaker has keys. A key whose gate has other Terms is
+	// out of date. Each of KeyChanges is for its key's ApplyKeyChange.
+	KeyTerms   uint64
+	KeyChanges []KeyChange
 }
 
 // Notice is something to log.
@@ -102,7 +110,7 @@ const (
 func New(settings Settings, now circuit.Moment) *Machine {
 	m := &Machine{settings: settings, random: *rand.NewPCG(settings.Seed, settings.Seed^0x9E3779B97F4A7C15)}
 	m.resource.use(settings.Fallback)
-	m.clock.anchor = now
+	m.clock = &clock{anchor: now}
 	m.reporter = newReporter(now.Mono, m.chance())
 	m.controller.lookAt = circuit.Never
 	if settings.InMemory {
@@ -131,6 +139,9 @@ func (m *Machine) Effects(now circuit.Instant) Effects {
 	e.WakeAt = min(
 		m.local.nextChange(m.config(), now), m.mirror.State.NextChange(now), m.resource.lock.Ends(now), m.soloAt(),
 		m.nextRequestAt(), m.reporter.agesAt, m.prober.nextExpiry(), m.controller.lookAt, m.announcer.heldUntil())
+	if m.keys != nil {
+		m.keyEffects(&e, now)
+	}
 	e.Notices, e.Questions, m.notices, m.questions = m.notices, m.questions, nil, nil
 	return e
 }
@@ -138,8 +149,12 @@ func (m *Machine) Effects(now circuit.Instant) Effects {
 // advance applies the deadlines that have passed.
 func (m *Machine) advance(now circuit.Instant) {
 	if m.resource.updateGreenLock(now) {
-		m.forgetCalls(now)
-		m.reporter.want(now)
+		if m.forgetCalls(now); m.key == nil {
+			m.reporter.want(now)
+		}
+	}
+	if m.key != nil {
+		m.key.parent.reviewBlame(now)
 	}
 	if now >= m.soloAt() {
 		m.goSolo(now)

@@ -20,12 +20,15 @@ var (
 // atRest reports whether the next event is likely to be a long way off.
 func (m *Machine) atRest(e *Effects, now circuit.Instant) bool {
 	verdictDue := m.rollCall.heardAt != 0 && now.Sub(m.rollCall.heardAt) < RollCallLimit
-	return e.Idle && e.Gate.Color == circuit.Green && !m.link.busy && !verdictDue
+	return e.Idle && !m.link.busy && !verdictDue && m.keys == nil && (e.Gate.Color == circuit.Green || m.key != nil)
 }
 
 // Pack moves the Machine into a Packed. The Machine must not be used again, so nothing
 // may keep a pointer into it.
 func (m *Machine) Pack() *Packed {
+	if m.key != nil { // Follow brings it back
+		m.resource = resource{lockedGreen: m.resource.lockedGreen}
+	}
 	own, shared := &m.local.state, &m.mirror.State
 	p := &Packed{own: controlLayout.Pack(own.Control), shared: controlLayout.Pack(shared.Control)}
 	own.Control, shared.Control = nil, nil

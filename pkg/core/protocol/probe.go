@@ -182,7 +182,8 @@ func (m *Machine) StartProbe(now circuit.Instant) (Probe, bool) {
 		return c.phase == running && c.granted && !m.surelyHeld(c, now) && m.leaseExpired(c, now)
 	})
 	if m.link.state != up || p.verdict != nil || len(p.claims) >= c.Recovery.ConcurrentProbes ||
-		now < max(p.askAfter, m.link.scriptAllowedAt()) || m.reporter.totals.ManyNodes && state.Yields(c, m.settings.Node, now) {
+		now < max(p.askAfter, m.link.scriptAllowedAt()) || m.key != nil && m.key.parent.urgentKeyWait(now) > 0 ||
+		m.root().reporter.totals.ManyNodes && state.Yields(c, m.settings.Node, now) {
 		return Probe{}, false
 	}
 	probe.id = m.newID()
@@ -257,7 +258,9 @@ func (m *Machine) EndProbe(now circuit.Instant, probe Probe, e Ending, meters Me
 	switch alone := m.link.state == solo || m.link.state == closed; {
 	case probe.epoch != 0 && !alone:
 		if probe.epoch == m.mirror.State.Last.Epoch {
-			result.Offered *= float64(max(1, m.reporter.totals.Pods))
+			if result.Offered *= float64(max(1, m.reporter.totals.Pods)); m.key != nil {
+				result.Offered = 0 // each pod ramps a key up by itself
+			}
 			m.endSharedProbe(now, probe.id, result)
 		}
 	case probe.generation == m.local.generation:

@@ -43,6 +43,6 @@ func (m *Machine) RuleMet(now circuit.Instant, q Question, rule string) {
 	case q.subject == aboutTotals:
 		m.requestRollCall(now)
 	default:
-		m.decideTrip(circuit.Cause{Rule: rule, Counts: q.Counts})
+		m.decideTrip(circuit.Cause{Rule: rule, Counts: q.Counts}, now)
 	}
 }

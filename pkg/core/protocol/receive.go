@@ -10,7 +10,15 @@ var (
 // ApplyReply takes in the reply to the request under way.
 func (m *Machine) ApplyReply(now circuit.Instant, reply *Reply) {
 	request := m.link.sent
+	if request == nil { // the key has been cleared since
+		m.link.busy = false
+		return
+	}
 	if m.link.state != closed && request.Op < OpAnswer {
+		if m.key != nil && reply.Presence != Absent && reply.Config.UID != m.resource.stored.UID {
+			m.Failed(now, Fault{}) // its parent is about to find out why
+			return
+		}
 		if reply.predates(&m.resource.stored) {
 			m.Failed(now, outdated)
 			return
@@ -41,7 +49,7 @@ func (m *Machine) ApplyReply(now circuit.Instant, reply *Reply) {
 func (m *Machine) applyView(now circuit.Instant, request *Request, v *View) {
 	catchingUp, asked := !m.sharing(), request.Token
 	m.clock.observe(m.link.sentAt, v.Now)
-	if m.applyConfig(v, now) {
+	if m.key == nil && m.applyConfig(v, now) {
 		asked = ""
 	}
 	if !m.resource.attached() {
@@ -49,13 +57,25 @@ func (m *Machine) applyView(now circuit.Instant, request *Request, v *View) {
 		return
 	}
 	was := m.mirror.State
-	m.mirror.ApplyReply(v.Stored, asked)
+	if m.key != nil && m.mirror.Token == asked {
+		m.forgetExpired(v.Stored)
+		asked = m.mirror.Token
+	}
+	if m.key == nil || v.Stored.Token != "" || m.mirror.State.Tripped() { // a key needs no state to be Green
+		m.mirror.ApplyReply(v.Stored, asked)
+	}
 	m.applyState(now, &was, catchingUp)
 	if m.advance(now); m.mirror.Current(v) {
 		m.mirror.ApplyProbes(v, m.mirror.State.ProbeTimeout(m.config()))
 		if request.LockedGreen == m.resource.lockedGreen {
 			m.reporter.applyTotals(v)
 		}
+		if m.key == nil {
+			m.applyKeyPage(now, &v.Keys)
+		}
+	}
+	if m.key != nil {
+		m.noteKeySeries(now, v.Keys.Next.Series)
 	}
 }
 
@@ -87,9 +107,13 @@ func (m *Machine) applyState(now circuit.Instant, was *circuit.State, catchingUp
 	if sameEpoch(shared, was) {
 		return
 	}
-	m.beginEpoch()
+	if m.beginEpoch(); shared.Last.Kind == circuit.Reset && shared.ResetID != was.ResetID {
+		m.clearKeys(circuit.Reset)
+	}
 	if !m.supersedesLocal(now, was, catchingUp) {
-		m.reporter.repeat(m.local.window.Counts(m.config(), now), now) // its calls still count
+		if m.key == nil || was.Last.Epoch != 0 {
+			m.reporter.repeat(m.local.window.Counts(m.config(), now), now) // its calls still count
+		}
 		return
 	}
 	// Callers have already been told when this pod's own cool-off ends.
@@ -97,7 +121,10 @@ func (m *Machine) applyState(now circuit.Instant, was *circuit.State, catchingUp
 		own.WaitEnds < shared.WaitEnds && shared.WaitEnds.Sub(own.WaitEnds) <= circuit.IsolationDelay {
 		shared.WaitEnds = own.WaitEnds
 	}
-	m.replaceLocal(shared.Last, now)
+	offered := m.controller.rejectionRate(now)
+	if m.replaceLocal(shared.Last, now); m.key != nil && was.Tripped() && shared.Last.Kind == circuit.Recovered {
+		m.local.state = m.local.state.RampUp(m.config(), was, circuit.ProbeResult{Offered: offered})
+	}
 }
 
 // beginEpoch drops what the pod wanted of the shared state's last epoch.
@@ -115,6 +142,9 @@ func (m *Machine) beginEpoch() {
 // written again after a loss of data.
 func (m *Machine) supersedesLocal(now circuit.Instant, was *circuit.State, catchingUp bool) bool {
 	shared, own := &m.mirror.State, &m.local.state
+	if m.key != nil && !shared.Tripped() && !was.Tripped() {
+		return m.supersedesKey(now)
+	}
 	if !shared.Tripped() && !was.Tripped() && shared.Trips <= was.Trips && shared.ResetID == was.ResetID {
 		return false
 	}

@@ -63,6 +63,8 @@ type Totals struct {
 	LastFailure Failure
 	// NewFailures is the last reports of failures that are newer than LastSuccess.
 	NewFailures []circuit.Run
+	// KeySuccess is the newest Report.KeySuccess.
+	KeySuccess circuit.Instant
 	// Unjudged is whether there has been bad news since the last roll call.
 	Unjudged bool
 
@@ -113,6 +115,8 @@ type View struct {
 	Config   Config
 	Stored   Stored
 	Totals   Totals
+	// Keys answers Query.Keys. For a Query.Key it has only the series.
+	Keys KeyPage
 }
 
 // RedisTime returns Now on Redis's clock.

@@ -21,7 +21,7 @@ const (
 
 // reporter decides when the pod reports, and keeps the totals that come back.
 type reporter struct {
-	seq uint32
+	seq uint64
 	// dueAt is when a report goes out even with nothing new in it.
 	dueAt circuit.Instant
 	// changedAt is since when there has been something new, or Never. pacedAt is
@@ -105,9 +105,15 @@ func (r *reporter) repeat(own circuit.Counts, now circuit.Instant) {
 	r.newBad, r.newFailures = own.Failures+own.SlowCalls > 0, own.ConsecutiveFailures
 }
 
+// giveUp drops the wish to report. What was new goes with the next report.
+func (r *reporter) giveUp() {
+	r.dueAt, r.early, r.newBad, r.reported = circuit.Never, false, false, circuit.Counts{}
+}
+
 func (r *reporter) forget() {
 	r.newBad, r.newFailures, r.reported, r.agesAt = false, 0, circuit.Counts{}, circuit.Never
-	r.totals = Totals{Pods: r.totals.Pods, ManyNodes: r.totals.ManyNodes, LastSuccess: r.totals.LastSuccess, LastFailure: r.totals.LastFailure}
+	t := &r.totals
+	*t = Totals{Pods: t.Pods, ManyNodes: t.ManyNodes, LastSuccess: t.LastSuccess, LastFailure: t.LastFailure, KeySuccess: t.KeySuccess}
 }
 
 // reportAt returns when the next report is due.
@@ -142,7 +148,13 @@ func (m *Machine) reportAt() circuit.Instant {
 func (m *Machine) buildReport(request *Request, now circuit.Instant) {
 	r, l, c := &m.reporter, &m.local, m.config()
 	request.RollCall = m.rollCall.takeUnanswered()
-	r.dueAt = now.Add(scale(heartbeat, 1+m.chance()/10))
+	if r.dueAt = circuit.Never; m.key == nil {
+		r.dueAt = now.Add(scale(heartbeat, 1+m.chance()/10))
+		request.Keys = new(KeyCursor)
+	}
+	if m.keys != nil {
+		*request.Keys = m.keys.cursor
+	}
 	snapshot := l.window.Snapshot(c, now)
 	snapshot.Node, snapshot.Workload, snapshot.LastCall = m.settings.Node, m.settings.Workload, l.lastCall
 	snapshot.Gone = m.link.state == closing
@@ -164,6 +176,9 @@ func (m *Machine) buildReport(request *Request, now circuit.Instant) {
 	if r.newFailures > 0 {
 		report.LastFailure = l.lastFailure
 		report.LastFailure.At = snapshot.AsOf.Add(snapshot.Uncertainty - now.Sub(l.lastFailure.At))
+	}
+	if m.keys != nil && m.keys.blame.lastSuccess != 0 {
+		report.KeySuccess = snapshot.AsOf.Add(-now.Sub(m.keys.blame.lastSuccess))
 	}
 	m.reportTraffic(report)
 	if m.mirror.State.Tripped() {
@@ -192,7 +207,9 @@ func (m *Machine) reported(now circuit.Instant, request *Request, reply *Reply) 
 		r.want(now)
 		return
 	}
-	sameCalls := request.Epoch == m.mirror.State.Last.Epoch && request.LockedGreen == m.resource.lockedGreen
+	// Redis counts a key's report in a Green that the pod had not heard of.
+	sameEpoch := request.Epoch == m.mirror.State.Last.Epoch || m.key != nil && request.Epoch == 0 && !m.mirror.State.Tripped()
+	sameCalls := sameEpoch && request.LockedGreen == m.resource.lockedGreen
 	if !reply.Accepted {
 		m.redo(now, report, sameCalls, reply.Totals.RollCallOpen)
 		return

@@ -50,6 +50,20 @@ type Query struct {
 	// Expired is the leases that have run out by the reader's stopwatch. Redis frees
 	// none by its own clock, which may step.
 	Expired []uint64
+
+	// Keys asks for the keys whose states have changed since that cursor.
+	Keys *KeyCursor
+	// Key makes the request one about that key of the breaker.
+	Key *KeyQuery
+}
+
+// KeyQuery names a key. A reader that is no pod needs only the Name.
+type KeyQuery struct {
+	Name string
+	// IdleTimeout is how long Redis keeps what pods report of it.
+	IdleTimeout time.Duration
+	// MinimumNodes is the config's, for choosing who must answer a roll call.
+	MinimumNodes int
 }
 
 // Snapshot is what Redis keeps of one pod. Each report replaces the last, so a
@@ -73,7 +87,7 @@ type Clock struct {
 // Report is what a pod tells Redis.
 type Report struct {
 	// Seq grows with each report, so that Redis can tell a resend.
-	Seq uint32
+	Seq uint64
 	// Snapshot has its instants on Redis's clock. Gone detaches the pod.
 	Snapshot
 	// Calling is whether the pod has made or rejected a call within the window.
@@ -90,6 +104,9 @@ type Report struct {
 	NewFailures int64
 	LastFailure Failure
 	Traffic     circuit.Traffic
+
+	// KeySuccess is when a call of any of the breaker's keys last succeeded, or earlier.
+	KeySuccess circuit.Instant
 
 	// Probes is set while the shared state is tripped.
 	Probes *ProbeReport
@@ -125,4 +142,8 @@ type Swap struct {
 	Push, Notify bool
 	// Term fences an operator's swap. It is zero for a pod's.
 	Term int64
+
+	// Keep is how long Redis keeps a key's state, and Unlisted leaves it out of the list of changes.
+	Keep     time.Duration
+	Unlisted bool
 }

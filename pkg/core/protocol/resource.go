@@ -9,6 +9,8 @@ type resource struct {
 	config *circuit.Config // the resource's, or else the fallback
 	rules  circuit.Rules
 	lock   circuit.TimedLock
+	// keyLocks is the locks of single keys.
+	keyLocks map[string]circuit.TimedLock
 	// lockedGreen is whether a Green lock is in force, under which calls move nothing.
 	lockedGreen bool
 	// saidMissing is whether the lack of a resource has been logged.
@@ -25,6 +27,13 @@ func (r *resource) adopt(v *View) {
 	r.stored, r.saidMissing = v.Config, false
 	r.use(&v.Config.Spec.Config)
 	r.lock = r.lock.Update(v.Config.Spec.Lock, v.Now)
+	timed := r.keyLocks
+	if r.keyLocks = nil; len(v.Config.Spec.KeyLocks) > 0 {
+		r.keyLocks = make(map[string]circuit.TimedLock)
+	}
+	for key, lock := range v.Config.Spec.KeyLocks {
+		r.keyLocks[key] = timed[key].Update(lock, v.Now)
+	}
 }
 
 // updateGreenLock reports whether a Green lock has begun or ended.
@@ -63,6 +72,7 @@ func (m *Machine) dropResource(now circuit.Instant) {
 	m.resource.use(m.settings.Fallback)
 	m.mirror = Mirror{}
 	m.beginEpoch()
+	m.clearKeys(circuit.Kind(ReasonDeleted))
 	m.replaceLocal(circuit.Transition{Kind: circuit.Kind(ReasonDeleted)}, now)
 }
 

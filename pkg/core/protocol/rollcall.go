@@ -82,6 +82,9 @@ func (m *Machine) RollCalled(now circuit.Instant, uid string, calledAt circuit.I
 		return
 	}
 	r.heard, r.heardAt, r.unanswered = calledAt, now, calledAt
+	if m.key != nil && !m.reporter.hasNews() { // nobody counts a key's answers
+		r.unanswered = 0
+	}
 	m.link.allowRetry(now)
 	// Another pod's verdict will do, unless this one has rules that it may lack.
 	if r.phase != idle || !m.settings.CustomRules {
@@ -100,6 +103,7 @@ func (m *Machine) considerRollCall(now circuit.Instant, hasCalls bool, concern c
 	r.postponed = false
 	pooled := totals.Pooled()
 	_, met := m.resource.rules.Met(pooled)
+	met = met || c.Keyed && c.Automatic() && pooled.MayBeDead()
 	if since := r.sustained.Since(); since != 0 {
 		_, metWithoutStreak := m.resource.rules.Met(circuit.Counts{Successes: pooled.Successes, Failures: pooled.Failures, SlowCalls: pooled.SlowCalls, Cancelled: pooled.Cancelled})
 		unbroken := m.clock.fromRedis(totals.LastSuccess, now) < since
@@ -116,7 +120,7 @@ func (m *Machine) considerRollCall(now circuit.Instant, hasCalls bool, concern c
 	case r.suspect:
 		m.requestRollCall(now)
 	case totals.RollCallOpen: // the pod that started it follows it up
-	case concern != "" && totals.RollCallWait+m.link.rollCallWait(now) == 0:
+	case concern != "" && totals.RollCallWait+m.rollCallWait(now) == 0:
 		r.phase = starting
 	case !involved || !totals.Unjudged:
 	case met || totals.Isolated > 0 && totals.Isolated >= totals.Calling:
@@ -129,7 +133,7 @@ func (m *Machine) considerRollCall(now circuit.Instant, hasCalls bool, concern c
 // requestRollCall starts one, or looks again when that will be allowed.
 func (m *Machine) requestRollCall(now circuit.Instant) {
 	r, totals := &m.rollCall, &m.reporter.totals
-	switch wait := max(totals.RollCallWait, m.link.rollCallWait(now)); {
+	switch wait := max(totals.RollCallWait, m.rollCallWait(now)); {
 	case r.phase != idle || !m.sharing():
 	case totals.RollCallOpen || wait > 0:
 		m.postponeRollCall(now, wait)
@@ -184,14 +188,18 @@ func (m *Machine) judgeFleet(now circuit.Instant, reply *Reply) {
 	c, fleet := m.config(), reply.Fleet(m.rollCall.calledAt)
 	cause, trips := fleet.Judge(c, m.resource.rules)
 	trips = m.rollCall.sustained.Update(c, trips, now)
-	if !trips {
+	switch {
+	case trips:
+	case !c.Keyed:
 		cause, trips = m.judgeConcern(&fleet, &reply.View)
+	case c.Automatic():
+		cause, trips = fleet.Dead(c)
 	}
 	if !trips {
 		cause, trips = fleet.AllIsolated(c)
 	}
 	if trips {
-		m.decideTrip(cause)
+		m.decideTrip(cause, now)
 	} else if m.settings.CustomRules {
 		for _, counts := range fleet.Candidates(c) {
 			m.ask(aboutFleet, counts)
@@ -199,8 +207,8 @@ func (m *Machine) judgeFleet(now circuit.Instant, reply *Reply) {
 	}
 }
 
-func (m *Machine) decideTrip(cause circuit.Cause) {
-	if m.sharing() && !m.mirror.State.Tripped() && !m.resource.lockedGreen {
+func (m *Machine) decideTrip(cause circuit.Cause, now circuit.Instant) {
+	if m.sharing() && !m.mirror.State.Tripped() && !m.resource.lockedGreen && (m.key == nil || m.mayTripKey(now)) {
 		last := m.reporter.totals.LastFailure
 		if cause.Failures+cause.ConsecutiveFailures > 0 {
 			cause.LastFailure, cause.RetryAfter = last.Class, last.RetryAfter

@@ -24,6 +24,8 @@ func (m *Machine) nextRequestAt() circuit.Instant {
 	switch {
 	case l.busy || l.state == closed:
 		return circuit.Never
+	case m.key != nil:
+		return m.nextKeyRequestAt()
 	case l.state == down || l.state == solo:
 		return l.retryAt
 	case m.hasUrgentRequest():
@@ -40,6 +42,11 @@ func (m *Machine) hasUrgentRequest() bool {
 func (m *Machine) claimConnection(now circuit.Instant) Urgency {
 	if now < m.nextRequestAt() {
 		return Nothing
+	}
+	if m.key != nil {
+		urgency := m.claimKeyConnection(now)
+		m.link.busy = urgency != Nothing
+		return urgency
 	}
 	m.link.busy = true
 	switch {
@@ -78,6 +85,9 @@ func (m *Machine) NextRequest(now circuit.Instant, meters Meters) *Request {
 		r.Op = OpCountAwaited
 	default:
 		m.buildReport(r, now)
+	}
+	if m.key != nil {
+		m.addressToKey(r, now)
 	}
 	l := &m.link
 	if l.sent, l.sentAt = r, now; r.Op != OpAnswer && r.Op != OpCountAwaited {

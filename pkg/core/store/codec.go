@@ -18,11 +18,18 @@ func encodeRequest(r *protocol.Request, now circuit.Instant) (_ []byte, err erro
 		UID: r.UID, Revision: r.Revision, Token: r.Token, Green: r.LockedGreen, Span: floorMicros(r.Span), Expired: r.Expired,
 		Client: r.Client, Epoch: r.Epoch, ID: r.ID, RollCall: floorMicros(r.RollCall),
 	}
+	if key := r.Key; key != nil {
+		wire.Key = &wireKey{key.Name, floorMicros(key.IdleTimeout), key.MinimumNodes}
+	}
+	wire.Keys = (*wireKeyCursor)(r.Keys)
 	if r.Report != nil {
 		wire.Report = encodeReport(r.Report)
 	}
 	if swap := r.Swap; swap != nil {
-		wire.Swap = &wireSwap{Epoch: swap.State.Last.Epoch, Push: swap.Push, Notify: swap.Notify, Term: swap.Term}
+		wire.Swap = &wireSwap{
+			Epoch: swap.State.Last.Epoch, Push: swap.Push, Notify: swap.Notify, Term: swap.Term,
+			Reset: swap.Log && swap.State.Last.Kind == circuit.Reset, Tripped: swap.State.Tripped(), Unlisted: swap.Unlisted, Keep: floorMicros(swap.Keep),
+		}
 		if wire.Swap.State, err = encodeState(&swap.State, swap.Unknown, now); err == nil && swap.Log {
 			wire.Swap.Log, err = marshal(swap.State.Last)
 		}
@@ -35,6 +42,7 @@ func encodeRequest(r *protocol.Request, now circuit.Instant) (_ []byte, err erro
 
 func encodeReport(r *protocol.Report) *wireReport {
 	wire := &wireReport{Snapshot: encodeSnapshot(r), Early: r.Early, Notify: r.Notify, Bad: r.NewBad, Failures: r.NewFailures}
+	wire.KeySuccess = floorMicros(r.KeySuccess)
 	if f := r.LastFailure; f.At != 0 {
 		wire.Failure = &wireFailure{ceilMicros(f.At), f.Class, floorMicros(f.RetryAfter)}
 	}
@@ -61,6 +69,7 @@ func decodeReply(packed string, q *protocol.Query, heard circuit.Instant) (reply
 	}
 	reply.Now = circuit.Moment{Mono: heard, Wall: time.Unix(0, int64(wire.Now.instant())).UTC()}
 	reply.Totals, reply.Stored.Token = decodeTotals(&totals, &wire), wire.Token
+	reply.Keys = decodeKeyPage(&wire.Keys, wire.Now, heard)
 	if c := wire.Config; c != nil {
 		reply.Config = protocol.Config{UID: c.UID, Generation: c.Generation, Term: c.Term, Serial: c.Serial, Revision: c.Revision, ReadOnly: c.ReadOnly}
 		if reply.Presence = protocol.Present; c.UID == "" {
@@ -95,7 +104,7 @@ func decodeTotals(wire *wireTotals, reply *wireReply) protocol.Totals {
 	t := protocol.Totals{
 		Counts: wire.Sums.counts(), Calling: count(wire.Sums.Calling), Isolated: count(wire.Sums.Isolated), Pods: min(count(reply.Pods), 1<<20),
 		ManyNodes:   wire.Mixed != nil && wire.Round-*wire.Mixed <= mixedRounds,
-		LastSuccess: wire.Success.instant(),
+		LastSuccess: wire.Success.instant(), KeySuccess: wire.KeySuccess.instant(),
 		LastFailure: protocol.Failure{
 			At: wire.Failure.At.instant(), Class: text.Clean(wire.Failure.Class, circuit.MaxText), RetryAfter: max(0, wire.Failure.RetryAfter.duration()),
 		},

@@ -140,7 +140,7 @@ func checkState(d *stateDocument) error {
 	const maxCounter = 1 << 53
 	wait := func(d time.Duration) bool { return d >= 0 && d <= circuit.MaxDuration }
 	valid := wait(d.WaitLeft) && wait(d.Last.CoolOff) && wait(d.Last.RampUp) && d.Trips >= 0 && d.Trips < maxCounter &&
-		d.Version < maxCounter && d.Last.Epoch < maxCounter && d.FailedRecoveries >= 0 && d.Control.Valid()
+		d.Version < maxCounter && d.Last.Epoch < maxCounter && d.FailedRecoveries >= 0 && d.OutageAge >= 0 && d.OutageAge < 1<<62 && d.Control.Valid()
 	for _, t := range []time.Time{d.Last.Time, d.LastTrip.Time, d.RecoveryStartedAt, d.RecoveredAt} {
 		valid = valid && plausible(t)
 	}

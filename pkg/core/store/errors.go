@@ -47,6 +47,9 @@ func OneBreaker(err error) bool {
 	return Unreadable(err) || redis.HasErrorPrefix(err, "NOPERM") || redis.HasErrorPrefix(err, "SIGNALBOX")
 }
 
+// RefusedInScript reports whether an ACL has let a script start, and refused one of its commands.
+func RefusedInScript(err error) bool { return redis.HasErrorPrefix(err, "ACL failure") }
+
 // Unreadable reports whether err is about what a breaker's keys hold.
 func Unreadable(err error) bool { return errors.Is(err, ErrCorrupt) || errors.Is(err, ErrNewerFormat) }
 

@@ -10,11 +10,20 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
 )
 
-var scripts = map[protocol.Op]*redis.Script{
-	protocol.OpReport:        reportScript,
-	protocol.OpSwap:          swapScript,
-	protocol.OpStartRollCall: rollCallScript,
-	protocol.OpReadFleet:     fleetScript,
+func scriptFor(r *protocol.Request) *redis.Script {
+	switch {
+	case r.Op == protocol.OpReport:
+		return reportScript
+	case r.Op == protocol.OpReadFleet:
+		return fleetScript
+	case r.Op == protocol.OpSwap && r.Key == nil:
+		return swapScript
+	case r.Op == protocol.OpSwap:
+		return keySwapScript
+	case r.Key == nil:
+		return rollCallScript
+	}
+	return keyRollCallScript
 }
 
 // Exchange is a request about one breaker.
@@ -101,15 +110,16 @@ func (s *Store) pipeline(ctx context.Context, eval evalFunc, exchanges []Exchang
 // plain commands, which cost Redis a tenth of a script.
 func (s *Store) command(ctx context.Context, pipe redis.Pipeliner, eval evalFunc, x Exchange) *redis.Cmd {
 	var cmd *redis.Cmd
-	switch r := x.Request; r.Op {
+	r, keys := x.Request, s.keysFor(x.Name, x.Request)
+	switch pool := keys[2]; r.Op {
 	case protocol.OpAnswer:
-		cmd = redis.NewCmd(ctx, "hdel", s.key(x.Name, "pool"), strconv.FormatInt(int64(floorMicros(r.RollCall)), 10)+":"+r.Client)
+		cmd = redis.NewCmd(ctx, "hdel", pool, strconv.FormatInt(int64(floorMicros(r.RollCall)), 10)+":"+r.Client)
 	case protocol.OpCountAwaited:
-		cmd = redis.NewCmd(ctx, "hlen", s.key(x.Name, "pool"))
+		cmd = redis.NewCmd(ctx, "hlen", pool)
 	default:
 		encoded, err := encodeRequest(r, s.clock.Now())
 		if err == nil {
-			return eval(scripts[r.Op], ctx, pipe, s.keys(x.Name), encoded)
+			return eval(scriptFor(r), ctx, pipe, keys, encoded)
 		}
 		cmd = redis.NewCmd(ctx)
 		cmd.SetErr(err)

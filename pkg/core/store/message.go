@@ -20,6 +20,9 @@ const (
 	RollCalled
 	// ClientsChanged tells the operator that a client came, went or has news.
 	ClientsChanged
+	// KeyChanged and KeyRollCalled are StateChanged and RollCalled for one of a breaker's keys.
+	KeyChanged
+	KeyRollCalled
 )
 
 // Message is a hint from pub/sub. It may be late or never come; every reply
@@ -31,6 +34,11 @@ type Message struct {
 	// At is the time of a roll call, on Redis's clock.
 	At     circuit.Instant
 	Stored protocol.Stored
+
+	// Key names a key. Series is that of the list that its change is in.
+	Key      string
+	Series   int64
+	RollCall protocol.KeyRollCall
 }
 
 // wireMessage is what publish in prelude.lua sends.
@@ -40,6 +48,12 @@ type wireMessage struct {
 	At    micros `msgpack:"at"`
 	Token string `msgpack:"token"`
 	State string `msgpack:"state"`
+
+	Key      *string `msgpack:"key"`
+	Series   int64   `msgpack:"series"`
+	Since    micros  `msgpack:"since"`
+	Everyone bool    `msgpack:"everyone"`
+	Workload string  `msgpack:"workload"`
 }
 
 // decodeMessage reads a push. One that it cannot read is Stale: the reply to a
@@ -53,6 +67,13 @@ func (s *Store) decodeMessage(n Name, payload string) Message {
 	switch m.UID = wire.UID; {
 	case wire.Kind == "clients":
 		m.Kind = ClientsChanged
+	case wire.Kind == "roll" && wire.Key != nil:
+		m.Kind, m.Key = KeyRollCalled, *wire.Key
+		m.RollCall = protocol.KeyRollCall{At: wire.At.instant(), Since: wire.Since.instant(), Everyone: wire.Everyone, Workload: wire.Workload}
+	case wire.Key != nil:
+		if change, ok := decodeKeyChange(*wire.Key, wire.Token, wire.State, 0, s.clock.Now()); ok {
+			m.Kind, m.Key, m.Series, m.Stored = KeyChanged, change.Key, wire.Series, change.Stored
+		}
 	case wire.Kind == "roll":
 		m.Kind, m.At = RollCalled, wire.At.instant()
 	case wire.Kind == "state" && wire.State == "":

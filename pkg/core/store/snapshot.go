@@ -15,7 +15,7 @@ import (
 type wireSnapshot struct {
 	Node     string `msgpack:"n"`
 	Workload string `msgpack:"w"`
-	Seq      uint32 `msgpack:"q"`
+	Seq      uint64 `msgpack:"q"`
 	Gone     bool   `msgpack:"z,omitempty"`
 	// Redis sets Tally, if the snapshot counts in the totals, and also "o", the round.
 	Tally *int64 `msgpack:"g,omitempty"`

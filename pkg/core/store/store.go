@@ -34,14 +34,16 @@ const (
 var luaFiles embed.FS
 
 var (
-	reportScript   = script("prelude", "view", "snapshots", "report")
-	rollCallScript = script("prelude", "view", "snapshots", "rollcall")
-	fleetScript    = script("prelude", "view", "snapshots", "fleet")
-	swapScript     = script("prelude", "view", "swap")
-	applyScript    = script("prelude", "apply")
-	deleteScript   = script("prelude", "delete")
-	repairScript   = script("repair")
-	claimScript    = script("claim")
+	reportScript      = script("prelude", "keys", "view", "snapshots", "report")
+	rollCallScript    = script("prelude", "keys", "view", "snapshots", "rollcall")
+	fleetScript       = script("prelude", "keys", "view", "snapshots", "fleet")
+	swapScript        = script("prelude", "keys", "view", "swap")
+	keyRollCallScript = script("prelude", "keys", "view", "snapshots", "keyrollcall")
+	keySwapScript     = script("prelude", "keys", "view", "keyswap")
+	applyScript       = script("prelude", "keys", "apply")
+	deleteScript      = script("prelude", "keys", "delete")
+	repairScript      = script("repair")
+	claimScript       = script("claim")
 )
 
 // script joins Lua files into one script.

@@ -31,10 +31,11 @@ func (s *Store) UserName(namespace string) string { return s.prefix + ".ns." + n
 // It needs selectors because Redis takes every key of a script for writable, and
 // then checks each command inside it.
 func (s *Store) WorkloadRule(namespace string, shared []Name) []string {
-	var channels, all, configs, writable []string
+	var channels, all, configs, writable, ofKeys []string
 	for _, n := range append([]Name{{namespace, "*"}}, shared...) {
 		channels, all = append(channels, "&"+s.key(n, "*")), append(all, "~"+s.key(n, "*"))
 		configs = append(configs, "%R~"+s.key(n, "config"))
+		ofKeys = append(ofKeys, "~"+s.key(n, "key-*"))
 		for _, key := range s.keys(n)[1:] {
 			writable = append(writable, "~"+key)
 		}
@@ -47,7 +48,8 @@ func (s *Store) WorkloadRule(namespace string, shared []Name) []string {
 		selector("+eval +evalsha", all...),
 		selector("+exists", "%R~"+s.root()+"owner"),
 		selector("+hget +hmget", configs...),
-		selector("+hget +hmget +hgetall +hlen +hset +hincrby +hdel +exists +ttl +expire +rpush +ltrim", writable...))
+		selector("+hget +hmget +hgetall +hlen +hset +hincrby +hdel +exists +ttl +expire +rpush +ltrim", writable...),
+		selector("+hget +hmget +hgetall +hlen +hset +hdel +exists +ttl +expire +del +zadd +zcard +zrange +zrem +zscore", ofKeys...))
 }
 
 // CanManageUsers returns an error if this kind of deployment rules that out.

@@ -43,7 +43,7 @@ func pack(request *wireRequest) ([]byte, error) {
 	return out.Bytes(), err
 }
 
-func unpack[T wireReply | wireTotals | wireSnapshot | wireMessage](packed string, into *T) error {
+func unpack[T wireReply | wireTotals | wireSnapshot | wireMessage | wireKeyState](packed string, into *T) error {
 	decoder := msgpack.GetDecoder()
 	defer msgpack.PutDecoder(decoder)
 	decoder.Reset(strings.NewReader(packed))
@@ -52,29 +52,32 @@ func unpack[T wireReply | wireTotals | wireSnapshot | wireMessage](packed string
 }
 
 type wireRequest struct {
-	UID      string      `msgpack:"uid"`
-	Revision string      `msgpack:"revision"`
-	Token    string      `msgpack:"token"`
-	Green    bool        `msgpack:"green"`
-	Span     micros      `msgpack:"span"`
-	Expired  []uint64    `msgpack:"expired,omitempty"`
-	Client   string      `msgpack:"client"`
-	Epoch    uint64      `msgpack:"epoch"`
-	ID       string      `msgpack:"id,omitempty"`
-	RollCall micros      `msgpack:"rollCall,omitempty"`
-	Report   *wireReport `msgpack:"report,omitempty"`
-	Swap     *wireSwap   `msgpack:"swap,omitempty"`
+	UID      string         `msgpack:"uid"`
+	Revision string         `msgpack:"revision"`
+	Token    string         `msgpack:"token"`
+	Green    bool           `msgpack:"green"`
+	Span     micros         `msgpack:"span"`
+	Expired  []uint64       `msgpack:"expired,omitempty"`
+	Client   string         `msgpack:"client"`
+	Epoch    uint64         `msgpack:"epoch"`
+	ID       string         `msgpack:"id,omitempty"`
+	RollCall micros         `msgpack:"rollCall,omitempty"`
+	Key      *wireKey       `msgpack:"key,omitempty"`
+	Keys     *wireKeyCursor `msgpack:"keys,omitempty"`
+	Report   *wireReport    `msgpack:"report,omitempty"`
+	Swap     *wireSwap      `msgpack:"swap,omitempty"`
 }
 
 type wireReport struct {
-	Snapshot wireSnapshot     `msgpack:"snapshot"`
-	Early    bool             `msgpack:"early,omitempty"`
-	Notify   bool             `msgpack:"notify,omitempty"`
-	Bad      bool             `msgpack:"bad,omitempty"`
-	Failures int64            `msgpack:"failures,omitempty"`
-	Failure  *wireFailure     `msgpack:"failure,omitempty"`
-	Traffic  *circuit.Traffic `msgpack:"traffic,omitempty"`
-	Probes   *wireProbes      `msgpack:"probes,omitempty"`
+	Snapshot   wireSnapshot     `msgpack:"snapshot"`
+	Early      bool             `msgpack:"early,omitempty"`
+	Notify     bool             `msgpack:"notify,omitempty"`
+	Bad        bool             `msgpack:"bad,omitempty"`
+	Failures   int64            `msgpack:"failures,omitempty"`
+	Failure    *wireFailure     `msgpack:"failure,omitempty"`
+	Traffic    *circuit.Traffic `msgpack:"traffic,omitempty"`
+	Probes     *wireProbes      `msgpack:"probes,omitempty"`
+	KeySuccess micros           `msgpack:"keySuccess,omitempty"`
 }
 
 type wireFailure struct {
@@ -97,6 +100,11 @@ type wireSwap struct {
 	Push   bool   `msgpack:"push,omitempty"`
 	Notify bool   `msgpack:"notify,omitempty"`
 	Term   int64  `msgpack:"term,omitempty"`
+	// Reset is whether a person is resetting the breaker, and so its keys. The rest are a key's.
+	Reset    bool   `msgpack:"reset,omitempty"`
+	Tripped  bool   `msgpack:"tripped,omitempty"`
+	Unlisted bool   `msgpack:"unlisted,omitempty"`
+	Keep     micros `msgpack:"keep,omitempty"`
 }
 
 type wireReply struct {
@@ -115,14 +123,15 @@ type wireReply struct {
 	State   string `msgpack:"state"`
 	StateAt micros `msgpack:"stateAt"`
 	// Totals is a wireTotals, and Present and Gone are wireSnapshots, as they are stored.
-	Totals   string   `msgpack:"totals"`
-	Present  []string `msgpack:"present"`
-	Gone     []string `msgpack:"gone"`
-	Pods     int64    `msgpack:"pods"`
-	RollWait micros   `msgpack:"rollWait"`
-	RollCall micros   `msgpack:"rollCall"`
-	Awaited  int64    `msgpack:"awaited"`
-	Unlisted bool     `msgpack:"unlisted"`
+	Totals   string      `msgpack:"totals"`
+	Present  []string    `msgpack:"present"`
+	Gone     []string    `msgpack:"gone"`
+	Pods     int64       `msgpack:"pods"`
+	RollWait micros      `msgpack:"rollWait"`
+	RollCall micros      `msgpack:"rollCall"`
+	Awaited  int64       `msgpack:"awaited"`
+	Unlisted bool        `msgpack:"unlisted"`
+	Keys     wireKeyPage `msgpack:"keys"`
 }
 
 // wireTotals is the part of the stored totals that Go reads.
@@ -136,10 +145,11 @@ type wireTotals struct {
 	Round int64  `msgpack:"round"`
 	Mixed *int64 `msgpack:"mixed"`
 
-	Success  micros      `msgpack:"success"`
-	Dropped  micros      `msgpack:"dropped"`
-	Failure  wireFailure `msgpack:"failure"`
-	Failures []struct {
+	Success    micros      `msgpack:"success"`
+	KeySuccess micros      `msgpack:"keySuccess"`
+	Dropped    micros      `msgpack:"dropped"`
+	Failure    wireFailure `msgpack:"failure"`
+	Failures   []struct {
 		At micros `msgpack:"at"`
 		N  int64  `msgpack:"n"`
 	} `msgpack:"failures"`

@@ -19,8 +19,8 @@ func Option[F ~func(O), O Mountable](r *Rig) F {
 // Rig is given to a Client with its Clock set. The Client fills in the rest.
 type Rig struct {
 	Clock *stopwatch.Clock
-	// Force puts the named breaker in a color.
-	Force func(name string, color circuit.Color)
+	// Force puts the named breaker, or a key of it, in a color.
+	Force func(name, key string, keyed bool, color circuit.Color)
 	// Settle brings every breaker up to the Clock, and waits for callbacks.
 	Settle func()
 }

@@ -9,11 +9,11 @@ redis.call('HSET', CONFIG, 'uid', FORMAT, 'resource', id, 'generation', new_gene
   'serial', new_serial, 'revision', new_revision, 'body', config)
 if redis.call('HGET', STATE, 'uid') ~= id then
   redis.call('DEL', STATE, POOL, CLIENTS, LOG)
+  forget_all_keys()
   put_state(id, token, tonumber(epoch), state)
 elseif redis.call('HGET', POOL, 'doc') then
   redis.call('DEL', POOL, CLIENTS) -- format 1's counts; its state and its log are read as they are
 end
-redis.call('PERSIST', CONFIG)
-redis.call('PERSIST', STATE)
+for _, name in ipairs({CONFIG, STATE, KEY_STATES, KEY_CHANGES, KEY_EXPIRY}) do redis.call('PERSIST', name) end
 if uid ~= id or revision ~= new_revision then publish('pods', {kind = 'config'}) end
 return 1

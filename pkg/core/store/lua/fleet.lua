@@ -1,5 +1,7 @@
 -- Returns every pod's snapshot, and closes the request's roll call if it names one.
 -- It is not accepted if Redis has lost that roll call, and so perhaps its answers.
+-- The operator's call also clears away expired keys.
+if may_write and request.client == '' and redis.call('EXISTS', KEY_EXPIRY) == 1 then forget_expired_keys(KEY_PAGE) end
 if not may_write or redis.call('EXISTS', POOL) + redis.call('EXISTS', CLIENTS) == 0 then return reply({}) end
 
 local roll = request.rollCall or 0

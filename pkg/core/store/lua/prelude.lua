@@ -1,5 +1,6 @@
 -- Every script about one breaker begins with this. All times are microseconds.
 local CONFIG, STATE, POOL, CLIENTS, LOG = unpack(KEYS)
+local BASE = string.sub(CONFIG, 1, -7)
 local clock = redis.call('TIME')
 local now = clock[1] * 1e6 + clock[2]
 
@@ -17,7 +18,7 @@ local read_only = uid and uid ~= '' and format ~= FORMAT
 generation, term, serial = tonumber(generation) or 0, tonumber(term) or 0, tonumber(serial) or 0
 
 local function publish(audience, message)
-  return redis.call('PUBLISH', string.sub(CONFIG, 1, -7) .. audience, cmsgpack.pack(message))
+  return redis.call('PUBLISH', BASE .. audience, cmsgpack.pack(message))
 end
 
 local function digits(n) return string.format('%d', n) end

@@ -13,7 +13,14 @@ if not last and redis.call('HLEN', CLIENTS) >= MAX_PODS then
 end
 if totals.rollOpen and (request.rollCall == totals.roll or s.t >= totals.roll) then
   local first = redis.call('HDEL', POOL, awaited(pod)) == 1
-  if last and not first and report.early then return reply({}) end
+  if (last or key) and not first and report.early then return reply({}) end
+end
+if key then
+  if not keep_key(key.name, key.idle) then return redis.error_reply(TOO_MANY_KEYS) end
+  -- A pod keeps no Green state of a healthy key. Its calls count if they came after it.
+  if request.epoch == 0 and not record.tripped and s.t - (s.lb or 0) > state_at then request.epoch = epoch end
+elseif report.keySuccess then
+  totals.keySuccess = math.min(now, math.max(totals.keySuccess or 0, report.keySuccess))
 end
 
 local new_round = next_round()
@@ -66,5 +73,5 @@ redis.call('HSET', CLIENTS, pod, cmsgpack.pack(s))
 if new_round then sweep() end
 save()
 if new_round or not last or not uid then renew() end
-if report.notify or not (last and attached(last)) or not uid then publish('operator', {kind = 'clients'}) end
+if not key and (report.notify or not (last and attached(last)) or not uid) then publish('operator', {kind = 'clients'}) end
 return reply({accepted = true})

@@ -3,8 +3,7 @@
 if not may_write or request.epoch ~= epoch then return reply({}) end
 if totals.rollID ~= request.id or not totals.rollOpen then -- else it is a resend
   if totals.rollOpen or roll_wait() > 0 then return reply({}) end
-  totals.roll, totals.rollOpen, totals.rollID = now, true, request.id
-  totals.rollDue = math.max(totals.rollDue, now) + ROLL_GAP
+  open_roll_call()
   local reached = publish('pods', {kind = 'roll', uid = id, at = now})
 
   await_none()

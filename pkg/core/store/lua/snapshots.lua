@@ -42,8 +42,9 @@ local function renew()
 end
 
 -- Drops the snapshots that are done with, and adds up the rest afresh. Returns the
--- attached pods, their snapshots, and those of pods that have gone.
-local function sweep()
+-- attached pods, their snapshots, and those of pods that have gone. visit, if given,
+-- is called with each that stays.
+local function sweep(visit)
   local all, pods, present, gone, sums = redis.call('HGETALL', CLIENTS), {}, {}, {}, {}
   for i = 1, #all, 2 do
     local s = parse(all[i + 1])
@@ -62,6 +63,7 @@ local function sweep()
       s = nil
     end
     if s and s.g == totals.tally then add(sums, s.c, 1) end
+    if s and visit then visit(s) end
   end
   totals.sums = sums
   return pods, present, gone

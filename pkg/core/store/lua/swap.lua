@@ -7,6 +7,10 @@ if token ~= request.token then return reply({accepted = token == request.id}) en
 token, state_at = request.id, now
 put_state(id, token, swap.epoch, swap.state)
 follow(swap.epoch)
+if swap.reset then
+  forget_all_keys()
+  key_series, key_head = 0, 0
+end
 if not uid then redis.call('EXPIRE', STATE, ORPHAN_TTL) end
 -- A log of the wrong type costs an Event, and must not stop the transition.
 if swap.log and type(redis.pcall('RPUSH', LOG, swap.log)) == 'number' then

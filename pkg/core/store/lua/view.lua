@@ -1,7 +1,7 @@
 -- Reads the request, the state and the totals, and makes the reply. The types of
 -- all three are in wire.go and document.go.
 local request = cmsgpack.unpack(ARGV[1])
-local id = request.uid
+local id, key = request.uid, request.key
 
 local MAX_VALUE = 32768 -- a longer document is sent cut, and the reader refuses it
 local ROLL_LIMIT, ROLL_GAP, ROLL_BURST = 500000, 333333, 3
@@ -9,8 +9,17 @@ local ROLL_LIMIT, ROLL_GAP, ROLL_BURST = 500000, 333333, 3
 -- With the config lost, pods that still know the breaker go on sharing it, and a
 -- pod that never knew it is shown whatever state there is.
 local may_write = id ~= '' and (not uid or uid == id) and not read_only
-local state_uid, token, epoch, state_at = unpack(redis.call('HMGET', STATE, 'uid', 'token', 'epoch', 'at'))
-if not state_uid or state_uid ~= (uid or id ~= '' and id or state_uid) then token, epoch, state_at = '', 0, 0 end
+local state_uid, token, epoch, state_at, key_series, key_head =
+  unpack(redis.call('HMGET', STATE, 'uid', 'token', 'epoch', 'at', 'keySeries', 'keyHead'))
+key_series, key_head = tonumber(key_series) or 0, tonumber(key_head) or 0
+local record -- a key's state, in place of the breaker's
+if key then
+  local ok, stored = pcall(cmsgpack.unpack, redis.call('HGET', KEY_STATES, key.name) or '')
+  record = ok and type(stored) == 'table' and stored or {}
+  token, epoch, state_at = record.token, record.epoch, record.at
+elseif not state_uid or state_uid ~= (uid or id ~= '' and id or state_uid) then
+  token, epoch, state_at = '', 0, 0
+end
 token, epoch, state_at = string.sub(token or '', 1, 64), tonumber(epoch) or 0, tonumber(state_at) or 0
 
 local readable, totals = pcall(cmsgpack.unpack, redis.call('HGET', POOL, 'totals') or '')
@@ -45,6 +54,11 @@ if totals.rollOpen and now - totals.roll >= ROLL_LIMIT then totals.rollOpen = ni
 
 local function roll_wait() return math.max(0, totals.rollDue - ROLL_GAP * ROLL_BURST - now) end
 
+local function open_roll_call()
+  totals.roll, totals.rollOpen, totals.rollID = now, true, request.id
+  totals.rollDue = math.max(totals.rollDue, now) + ROLL_GAP
+end
+
 local function keep_only(list, wanted)
   local kept = {}
   for _, item in ipairs(list) do
@@ -70,14 +84,16 @@ local function save()
   redis.call('HSET', POOL, 'totals', packed)
 end
 
-local function body(key) return string.sub(redis.call('HGET', key, 'body') or '', 1, MAX_VALUE + 1) end
+local function body(hash) return string.sub(redis.call('HGET', hash, 'body') or '', 1, MAX_VALUE + 1) end
 
 -- Adds the view to a reply. Documents that the reader already has are left out.
 local function reply(fields)
   fields.now, fields.totals = now, packed or cmsgpack.pack(totals)
   if request.client ~= '' then fields.pods = redis.call('HLEN', CLIENTS) end -- a pod paces itself by it
   fields.rollWait, fields.token, fields.stateAt = roll_wait(), token, state_at
-  if token ~= '' and token ~= request.token then fields.state = body(STATE) end
+  if token ~= '' and token ~= request.token then fields.state = key and record.state or body(STATE) end
+  if key then fields.keys = {series = key_series} end
+  if request.keys and key_series + request.keys.series > 0 then fields.keys = key_page(request.keys, key_series, key_head) end
   if uid then
     fields.config = {uid = uid, generation = generation, term = term, serial = serial, revision = revision or '', readOnly = read_only}
     if uid ~= '' and (uid ~= id or revision ~= request.revision) then fields.config.body = body(CONFIG) end

@@ -1,0 +1,73 @@
+package protocol
+
+import (
+	"slices"
+	"time"
+
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+)
+
+// A pod that is broken fails on every key. Many a key has no other caller for minutes,
+// so its own verdict cannot tell that from a dead host. The keys' parent can: it is to
+// blame if key after key fails here, while other pods go on succeeding on theirs.
+
+const (
+	// manyKeys is how many keys must fail, with no success between, to cast doubt on a pod.
+	manyKeys = 5
+	// A pod in doubt trips no key for the fleet until it could have heard of others'
+	// successes: for firstWordWait, or for nextWordWait if it knows of earlier ones.
+	firstWordWait, nextWordWait = 1500 * time.Millisecond, 4 * time.Second
+	// lateSuccess is how long into an outage a success may still end.
+	lateSuccess = 250 * time.Millisecond
+)
+
+// blame follows a pod's calls across all keys of a breaker.
+type blame struct {
+	// failing is the first keys that have failed since the last success, and since when.
+	failing []string
+	since   circuit.Instant
+	// lastSuccess is the earliest that the last success can have been.
+	lastSuccess circuit.Instant
+	// until is when the pod was last found to be to blame.
+	until circuit.Instant
+}
+
+func (b *blame) failed(key string, now circuit.Instant) {
+	if len(b.failing) == 0 {
+		b.since = now
+	}
+	if len(b.failing) < manyKeys && !slices.Contains(b.failing, key) {
+		b.failing = append(b.failing, key)
+	}
+}
+
+// KeySucceeded says that a call of some key has succeeded since the given time, and
+// after every failure that a key's machine has been told of.
+func (m *Machine) KeySucceeded(after circuit.Instant) {
+	b := &m.keys.blame
+	b.failing, b.lastSuccess = b.failing[:0], after
+}
+
+// reviewBlame notes whether the pod is to blame now. It returns how long the pod must
+// still wait to know that it is not.
+func (m *Machine) reviewBlame(now circuit.Instant) time.Duration {
+	b, totals := &m.keys.blame, &m.reporter.totals
+	if len(b.failing) < manyKeys {
+		return 0
+	}
+	success, wait := m.clock.fromRedis(totals.KeySuccess, now), firstWordWait
+	if age := now.Sub(success); totals.KeySuccess != 0 && age < circuit.DefaultSpan {
+		wait = nextWordWait
+		// The longer that others went on succeeding, the longer their silence may last.
+		if lasted := success.Sub(b.since); lasted > lateSuccess && age < nextWordWait+lasted {
+			b.until = now
+		}
+	}
+	return max(0, b.since.Add(wait).Sub(now))
+}
+
+// blamed reports whether a key's last failure was the pod's own fault. The fleet is not told of it.
+func (m *Machine) blamed() bool {
+	until := m.key.parent.keys.blame.until
+	return until != 0 && m.local.lastFailure.At <= until
+}

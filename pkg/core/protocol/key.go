@@ -1,0 +1,184 @@
+package protocol
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+)
+
+// A healthy key is only its recent successes. A key in trouble has a Machine, which
+// works as its parent's does but for what is in this file and keysend.go: it takes its
+// config, lock, clock and link from the parent, speaks only when it has to, and runs
+// automatic control by itself.
+
+// restoreSpread is how long for each pod the fleet takes to put back a lost state.
+const restoreSpread = 50 * time.Millisecond
+
+// key is the part of a Machine that only a key has.
+type key struct {
+	parent *Machine
+	name   string
+	// clearings and losses are those of the parent's keyBasis that the key has followed.
+	clearings, losses uint64
+	// No routine request goes before turnAt. It is reserved if the allowance has been
+	// charged for one, and taken while that request is being sent.
+	turnAt          circuit.Instant
+	reserved, taken bool
+}
+
+// root returns the machine of the breaker itself.
+func (m *Machine) root() *Machine {
+	if m.key != nil {
+		return m.key.parent
+	}
+	return m
+}
+
+// NewKey returns the Machine of a key that has been healthy, and whose meters read as given.
+func (m *Machine) NewKey(name string, history *circuit.Successes, meters Meters, now circuit.Instant) *Machine {
+	basis := &m.keys.basis
+	k := &Machine{
+		settings: m.settings, clock: m.clock, random: *rand.NewPCG(m.random.Uint64(), m.random.Uint64()),
+		key:      &key{parent: m, name: name, clearings: basis.clearings, losses: basis.losses},
+		reporter: newReporter(circuit.Never, 0),
+	}
+	k.reporter.seq = uint64(now / 1000) //nolint:gosec // it is positive, and above those of the key's earlier machines
+	k.controller.meters, k.controller.readAt, k.controller.lookAt = meters, now, circuit.Never
+	k.local.window = history.Window(m.keys.config)
+	k.local.called(k.local.window.LastSuccess)
+	k.Follow(now)
+	k.resource.updateGreenLock(now)
+	gate := k.gate(now)
+	k.announcer.color, k.announcer.locked = gate.Color, gate.Lock != nil
+	return k
+}
+
+// Follow brings a key up to date with its parent. It must be called before each event.
+func (m *Machine) Follow(now circuit.Instant) {
+	k, p := m.key, m.key.parent
+	basis := &p.keys.basis
+	m.announcer.open = p.announcer.open
+	m.resource = resource{
+		stored: p.resource.stored, config: p.keys.config, rules: p.resource.rules,
+		lock: p.keyLock(k.name, now), lockedGreen: m.resource.lockedGreen,
+	}
+	if k.clearings != basis.clearings {
+		k.clearings, m.mirror, m.link.sent = basis.clearings, Mirror{}, nil // and its reply is stale
+		m.beginEpoch()
+		m.replaceLocal(circuit.Transition{Kind: basis.clearedBy}, now)
+	}
+	if k.losses != basis.losses {
+		k.losses = basis.losses
+		m.doubtRedis(now)
+	}
+	m.followLink(now)
+}
+
+// doubtRedis has a key tell Redis again what it has lost. Every pod knows of a trip and
+// one is enough to put it back, so each waits for a time of its own.
+func (m *Machine) doubtRedis(now circuit.Instant) {
+	if m.reporter.repeat(m.local.window.Counts(m.config(), now), now); m.mirror.State.Tripped() {
+		spread := restoreSpread * time.Duration(m.key.parent.reporter.totals.Pods)
+		m.mirror.Token, m.mirror.Behind = "", true
+		m.key.turnAt = max(m.key.turnAt, now.Add(scale(spread, m.chance())))
+	}
+}
+
+// followLink takes the key's link down and up with its parent's.
+func (m *Machine) followLink(now circuit.Instant) {
+	l, parent := &m.link, &m.key.parent.link
+	switch {
+	case l.state == closing || l.state == closed:
+	case parent.state == closed:
+		m.Detach(now)
+	case parent.state == down || parent.state == solo:
+		if l.state == up {
+			l.state, l.downSince, l.soloJitter = down, parent.downSince, m.chance()
+			m.rollCall.abandon()
+			m.prober.stopAsking()
+		}
+	case l.failures == 0:
+		l.state = up
+	}
+}
+
+// ApplyKeyChange takes in what the parent has heard of this key's state.
+func (m *Machine) ApplyKeyChange(now circuit.Instant, stored Stored) {
+	was := m.mirror.State
+	m.forgetExpired(stored)
+	if m.mirror.Behind && stored.State.Compare(&m.mirror.State) == 0 { // Redis has it after all
+		m.mirror.Token, m.mirror.Behind = stored.Token, false
+	}
+	m.mirror.ApplyPush(stored)
+	m.applyState(now, &was, !m.sharing())
+}
+
+// forgetExpired drops a Green state that Redis has let expire. A later trip of the key
+// counts its trips from one again.
+func (m *Machine) forgetExpired(stored Stored) {
+	known := &m.mirror.State
+	restarted := stored.State != nil && stored.State.Trips <= known.Trips && stored.State.LastTrip.Time.After(known.LastTrip.Time)
+	if !known.Tripped() && (stored.Token == "" || restarted) {
+		m.mirror = Mirror{}
+	}
+}
+
+// supersedesKey reports whether a Green state replaces the key's own. The pod may hear
+// of it only now, though it was written long before the pod's failures.
+func (m *Machine) supersedesKey(now circuit.Instant) bool {
+	troubled := m.local.lastFailure.At
+	if own := &m.local.state; own.Tripped() {
+		troubled = own.WaitEnds.Add(-own.Last.CoolOff - own.OutageAge)
+	}
+	shared := &m.mirror.State
+	return shared.Share(now) < 1 || troubled != 0 && !shared.Last.Time.Before(m.clock.moment(now).WallAt(troubled).Add(-time.Millisecond))
+}
+
+// Healthy returns the key's history, if that is all there is to it. The Machine can
+// then be dropped.
+func (m *Machine) Healthy(now circuit.Instant) (circuit.Successes, bool) {
+	settled := func(s *circuit.State) bool {
+		return s.Last.Epoch == 0 || !s.Tripped() && s.KeptUntil(m.config()) <= now
+	}
+	if !settled(&m.local.state) || !settled(&m.mirror.State) || m.local.state.Control.Alerted() || !m.quiet() {
+		return circuit.Successes{}, false
+	}
+	return m.local.window.Successes(m.config(), now)
+}
+
+// quiet reports whether a key has nothing to send or to wait for.
+func (m *Machine) quiet() bool { return !m.link.busy && m.nextRequestAt() == circuit.Never }
+
+// Expired reports whether a key has been idle for so long that it is forgotten, troubles and all.
+func (m *Machine) Expired(now circuit.Instant) bool {
+	c, l := m.config(), &m.local
+	kept := func(s *circuit.State) bool { return s.Color(now) != circuit.Green && now < s.KeptUntil(c) }
+	return !m.link.busy && now.Sub(l.lastCall) >= c.KeyIdleTimeout() && !kept(&l.state) && !kept(&m.mirror.State)
+}
+
+// Watching reports whether a key's controller has calls to learn from, or to wait for.
+func (m *Machine) Watching(now circuit.Instant, enough int64) bool {
+	control := m.local.state.Control
+	return m.config().Automatic() &&
+		(m.local.window.Counts(m.config(), now).Calls() >= enough || control != nil && control.Outage.Unanswered > 0)
+}
+
+// Failing describes a key that is not Green beneath any lock.
+type Failing struct {
+	Color circuit.Color
+	// Since is when it tripped, by Redis's clock. It is zero for a key that only sheds.
+	Since             time.Time
+	Rule, LastFailure string
+	Shared            bool
+}
+
+// Failing reports whether the key is that, and how.
+func (m *Machine) Failing(now circuit.Instant) (Failing, bool) {
+	state := m.governing(now)
+	f := Failing{Color: state.Color(now), Rule: ruleOf(state), LastFailure: m.local.lastFailure.Class, Shared: state == &m.mirror.State}
+	if state.Tripped() {
+		f.Since, f.LastFailure = state.LastTrip.Time, state.Last.Cause.LastFailure
+	}
+	return f, f.Color != circuit.Green
+}

@@ -1,0 +1,108 @@
+package protocol
+
+import (
+	"iter"
+	"maps"
+
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+)
+
+// Redis lists a breaker's keys in the order of their states' last changes. A reader
+// keeps its place in that list, and each of its reports brings back what is new. So
+// pushes are only hints for keys too, and a pod needs no request for each key.
+
+// KeyCursor is a place in the list. The zero KeyCursor is before any.
+type KeyCursor struct {
+	// Series names the list. It changes when Redis has lost it, and is zero while there is none.
+	Series int64
+	Seq    int64
+}
+
+// KeyChange is a key's new state.
+type KeyChange struct {
+	Key    string
+	Stored Stored
+}
+
+// KeyPage is the changes after a Query's cursor, or the first of them.
+type KeyPage struct {
+	// Next is the cursor after this page.
+	Next    KeyCursor
+	Changes []KeyChange
+	// Lost is whether the Query's cursor was of a list that Redis no longer has, or has
+	// an older copy of. The page then starts from the beginning.
+	Lost bool
+	More bool
+}
+
+// applyKeyPage takes in the page of a reply.
+func (m *Machine) applyKeyPage(now circuit.Instant, page *KeyPage) {
+	if page.Next == (KeyCursor{}) && !page.Lost {
+		return
+	}
+	m.UseKeys(now)
+	k := m.keys
+	lost := page.Lost || k.cursor.Series != 0 && k.cursor.Series != page.Next.Series // as a push may have said meanwhile
+	if k.cursor, k.changes = page.Next, append(k.changes, page.Changes...); lost {
+		k.basis.losses, k.terms = k.basis.losses+1, k.terms+1
+	}
+	if page.More {
+		m.reporter.want(now)
+	}
+}
+
+// ApplyKeyPush takes in a key's state that Redis has pushed, from the given list.
+func (m *Machine) ApplyKeyPush(now circuit.Instant, uid string, series int64, change KeyChange) {
+	if m.link.state == closed || !m.resource.attached() || uid != m.resource.stored.UID {
+		return
+	}
+	m.UseKeys(now)
+	m.keys.changes = append(m.keys.changes, change)
+	m.keys.noteSeries(series)
+}
+
+// noteSeries makes sure that the loss of a list is noticed, though no page of it has been read.
+func (k *keyring) noteSeries(series int64) {
+	if k.cursor.Series == 0 {
+		k.cursor.Series = series
+	}
+}
+
+// noteKeySeries takes in which list a key's reply came from.
+func (m *Machine) noteKeySeries(now circuit.Instant, series int64) {
+	keys := m.key.parent.keys
+	if keys.noteSeries(series); series != 0 && series < keys.cursor.Series { // it was overtaken by the news of its loss
+		m.doubtRedis(now)
+	}
+}
+
+// FailingKeys is the tripped keys of one breaker, for a reader that makes no calls.
+// The zero FailingKeys has none.
+type FailingKeys struct {
+	cursor KeyCursor
+	states map[string]*circuit.State
+}
+
+// Cursor returns what to put in Query.Keys.
+func (f *FailingKeys) Cursor() *KeyCursor {
+	cursor := f.cursor
+	return &cursor
+}
+
+// Apply takes in the reply to such a query, and reports whether Redis has more.
+func (f *FailingKeys) Apply(v *View, c *circuit.Config) (more bool) {
+	if f.cursor = v.Keys.Next; v.Keys.Lost || f.states == nil {
+		f.states = make(map[string]*circuit.State)
+	}
+	for _, change := range v.Keys.Changes {
+		f.states[change.Key] = change.Stored.State
+	}
+	maps.DeleteFunc(f.states, func(_ string, s *circuit.State) bool { return !s.Tripped() || s.KeptUntil(c) <= v.Now.Mono })
+	return v.Keys.More
+}
+
+// All returns each key with its state, in no order.
+func (f *FailingKeys) All() iter.Seq2[string, *circuit.State] { return maps.All(f.states) }
+
+// Len returns the number of keys.
+func (f *FailingKeys) Len() int { return len(f.states) }
