@@ -49,7 +49,7 @@ type history struct {
 }
 
 func swapSource(t *testing.T) (source string) {
-	for _, name := range []string{"prelude.lua", "view.lua", "swap.lua"} {
+	for _, name := range []string{"prelude.lua", "keys.lua", "view.lua", "swap.lua"} {
 		part, err := os.ReadFile(lab.Path("pkg", "core", "store", "lua", name))
 		lab.Must(t, err)
 		source += string(part)
