@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [cluster, soak, upgrade]
+  build-tags: [browser, cluster, soak, upgrade]
 linters:
   default: standard
   enable:
@@ -29,8 +29,8 @@ linters:
         - G404 # math/rand is used for jitter and in tests, never for secrets
   exclusions:
     rules:
-      # Tests, the lab and the demo start programs and read files by computed paths.
-      - path: (_test\.go|^internal/lab/|^examples/demo/|^hack/|^test/|^bench/)
+      # Tests, the lab and the examples start programs and read files by computed paths.
+      - path: (_test\.go|^internal/lab/|^examples/|^hack/|^test/|^bench/)
         linters: [gosec]
 formatters:
   enable: [gofmt, goimports]

@@ -15,7 +15,7 @@ VERSION_TOOLS := redis-server-7 valkey-server helm-3
 CLUSTER_TOOLS := kube-controller-manager kube-scheduler kubelet kube-proxy node-root
 LINT_TOOLS := golangci-lint
 
-.PHONY: help demo demo-stay test test-quick simulate test-versions test-upgrade test-cluster servers chaos soak fuzz bench lint build linux-operator image push plugin dist generate verify tools
+.PHONY: help demo demo-stay sandbox test test-quick simulate test-versions test-ui test-upgrade test-cluster servers chaos soak fuzz bench lint build linux-operator image push plugin dist generate verify tools
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | awk -F ':.*## ' '{printf "%-12s %s\n", $$1, $$2}'
@@ -25,6 +25,10 @@ demo: bin/demo ## Watch a breaker go Green, Red, Yellow, Green on a real API ser
 
 demo-stay: bin/demo ## Run the demo, then stay up for kubectl until Ctrl-C
 	@bin/demo -stay
+
+sandbox: servers ## Run an empty install on loopback, for the tutorial
+	@echo "building (the first time takes a few minutes)"
+	@go run ./examples/demo -sandbox
 
 bin/demo: servers build
 	@go build -o bin/demo ./examples/demo
@@ -49,6 +53,9 @@ test-versions: ## Run the tests that can tell on Redis 7, Valkey and Helm 3
 	go test -race -count 1 -p 1 -vet off -tags versions ./test/store ./test/topology
 	go test -race -count 1 -vet off -tags versions -run 'TestPlugin/healthy/two_locks' ./test/plugin
 
+test-ui: servers ## Drive the live page in Chromium (SCREENSHOTS=dir saves every screen)
+	go test -race -count 1 -vet off -tags browser ./test/ui -screenshots '$(abspath $(SCREENSHOTS))'
+
 test-upgrade: servers ## Upgrade from the last release, with its pods running (needs Git history)
 	go test -race -count 1 -vet off -timeout 15m -tags upgrade -run TestUpgrade ./test/upgrade
 
@@ -66,7 +73,7 @@ fuzz: ## Fuzz each decoder of what is read from Redis for 30 s
 	for target in $$(go -C pkg test -list '^Fuzz' ./core/store | grep ^Fuzz); do \
 		go -C pkg test -run '^$$' -fuzz "^$$target$$" -fuzztime 30s ./core/store || exit; done
 
-bench: servers ## Measure against other breakers (ONLY=calls, arena, fleet or operator runs one part)
+bench: servers ## Measure against other breakers (ONLY=calls, arena, fleet, operator or page runs one part)
 	hack/bench.sh $(ONLY)
 
 # A shared cache would bring findings with another checkout's paths, which no exclusion matches.

@@ -1,15 +1,15 @@
 #!/usr/bin/env bash
-# Runs the benchmarks of the parts named (calls, arena, fleet, operator; by default all)
+# Runs the benchmarks of the parts named (calls, arena, fleet, operator, page; by default all)
 # and holds the results up to their bars. Results and charts go to dist/bench/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 out=$PWD/dist/bench
 mkdir -p "$out"
-go -C bench test -c -o "$out/bench.test" .
+go -C bench test -c -tags browser -o "$out/bench.test" .
 run() { "$out/bench.test" -test.timeout 0 -test.run '^$' -test.bench "^Benchmark($1)\$" -test.benchtime "${@:2}"; }
 
 files=()
-for part in ${*:-calls arena fleet operator}; do
+for part in ${*:-calls arena fleet operator page}; do
   files+=("$out/$part.txt")
   case $part in
   calls)
@@ -30,7 +30,8 @@ for part in ${*:-calls arena fleet operator}; do
     ;;
   fleet) run 'DeadDependency|Propagation|RedisLoad|RedisCapacity|RedisMemory|LibraryMemory' 1x | tee "$out/fleet.txt" ;;
   operator) run 'Operator|OperatorIncident' 1x | tee "$out/operator.txt" ;;
-  *) echo "hack/bench.sh: the parts are calls, arena, fleet and operator, not $part" >&2 && exit 2 ;;
+  page) run Page 1x | tee "$out/page.txt" ;;
+  *) echo "hack/bench.sh: the parts are calls, arena, fleet, operator and page, not $part" >&2 && exit 2 ;;
   esac
 done
 echo

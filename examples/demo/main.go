@@ -14,15 +14,19 @@ import (
 
 func main() {
 	stay := flag.Bool("stay", false, "stay up after the story, for kubectl")
+	empty := flag.Bool("sandbox", false, "start the servers and the operator, and tell no story")
 	service := flag.String("workload", "", "be a workload that calls this URL")
 	skew := flag.Duration("skew", 0, "how wrong the workload's clock is")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	var err error
-	if *service != "" {
+	switch {
+	case *service != "":
 		err = workload(ctx, *service, *skew)
-	} else {
+	case *empty:
+		err = perform(ctx, sandbox)
+	default:
 		err = perform(ctx, func(s *stage) { story(s, *stay) })
 	}
 	stop()

@@ -19,6 +19,10 @@ func story(s *stage, stay bool) {
 	cluster := kubelab.Start(s)
 	redis := lab.StartRedis(s)
 	cluster.StartOperator(s, redis.URL())
+	var page *kubelab.Page
+	if stay {
+		page = kubelab.StartPage(s, cluster.Kubeconfig) // now, so that its plots have the whole story
+	}
 	payments := new(service)
 	payments.set("mend")
 	server := httptest.NewServer(payments.handler())
@@ -87,6 +91,7 @@ func story(s *stage, stay bool) {
 	if !stay {
 		return
 	}
+	say("The live page is at %s", page.Address)
 	say("Staying up until Ctrl-C. In another terminal:")
 	fmt.Printf("export KUBECONFIG=%s PATH=%s:$PATH\nkubectl get cb --watch\nkubectl signalbox explain payments\ncurl -X POST %s/break\ncurl -X POST %[3]s/strain\ncurl -X POST %[3]s/mend\n",
 		cluster.Kubeconfig, lab.Path("bin"), server.URL)

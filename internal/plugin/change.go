@@ -14,7 +14,10 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/plugin/report"
 )
 
-const writers = 16
+const (
+	writers        = 16
+	defaultTimeout = 10 * time.Second
+)
 
 // verb is what lock, unlock and reset each add to the steps that they share.
 type verb interface {
@@ -40,7 +43,7 @@ func (o *changeOptions) addFlags(cmd *cobra.Command) {
 	o.selection.addFlags(cmd)
 	cmd.Flags().BoolVar(&o.all, "all", false, "Choose every breaker in the namespace")
 	cmd.Flags().BoolVar(&o.wait, "wait", true, "Wait for the operator to confirm in status")
-	cmd.Flags().DurationVar(&o.timeout, "timeout", 10*time.Second, "Stop waiting after this long with no confirmation")
+	cmd.Flags().DurationVar(&o.timeout, "timeout", defaultTimeout, "Stop waiting after this long with no confirmation")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "Have the API server check the change, but store nothing")
 }
 

@@ -24,6 +24,8 @@ type feed struct {
 	// link has the result of each attempt to watch, and each failure to list.
 	link   chan error
 	leases chan []coordinationv1.Lease
+	// synced reports whether every breaker of the first list has been sent.
+	synced cache.InformerSynced
 }
 
 // follow sends news until ctx ends, and reconnects by itself. known is what the
@@ -53,6 +55,7 @@ func (c *cluster) follow(ctx context.Context, s *selection, known []report.Break
 	for _, b := range known {
 		_ = store.Add(b.CircuitBreaker) // it fails only on an object with no metadata
 	}
+	f.synced = informer.HasSynced
 	go informer.RunWithContext(ctx)
 	go wait.UntilWithContext(ctx, func(ctx context.Context) { send(ctx, f.leases, c.leasesIfAllowed(ctx)) }, leaseEvery)
 	return f

@@ -78,6 +78,7 @@ func (a *app) root() *cobra.Command {
 	root.Flags().Bool("version", false, "Print the version") // without cobra's -v, which is verbosity in kubectl
 	a.completeKubeFlags(root)
 	root.AddCommand(a.statusCommand(), a.explainCommand(), a.lockCommand(), a.unlockCommand(), a.resetCommand(), a.doctorCommand())
+	root.AddCommand(a.uiCommand())
 	return root
 }
 

@@ -28,6 +28,8 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		"explain":                          "name of one breaker, and was given 0",
 		"explain a b":                      "name of one breaker, and was given 2",
 		"doctor a":                         "doctor takes no names",
+		"ui a":                             "ui takes no names",
+		"ui --port 70000":                  `"70000" for "--port"`,
 		"reset":                            "say which breakers",
 		"reset -A":                         "say which breakers",
 		"reset --selector=":                "say which breakers",

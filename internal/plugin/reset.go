@@ -27,10 +27,7 @@ A breaker trips again if calls still fail. A lock stays.`,
 			if err := o.parse(args); err != nil {
 				return err
 			}
-			return a.change(cmd.Context(), &o, func(now time.Time) (verb, error) {
-				// The operator acts once for each value, and two resets may share a second.
-				return resetting{now.UTC().Format(time.RFC3339) + "-" + rand.String(5)}, nil
-			})
+			return a.change(cmd.Context(), &o, func(now time.Time) (verb, error) { return newReset(now), nil })
 		},
 	}
 	o.addFlags(cmd)
@@ -39,6 +36,11 @@ A breaker trips again if calls still fail. A lock stays.`,
 
 // resetting is the verb reset.
 type resetting struct{ id string }
+
+func newReset(now time.Time) resetting {
+	// The operator acts once for each value, and two resets may share a second.
+	return resetting{now.UTC().Format(time.RFC3339) + "-" + rand.String(5)}
+}
 
 func (resetting) needed(report.Breaker) bool { return true }
 

@@ -49,7 +49,7 @@ func TestEveryGoBlockIsInACompiledExample(t *testing.T) {
 	var examples string
 	for _, dir := range []string{"pkg", "examples"} {
 		lab.Must(t, filepath.WalkDir(lab.Path(dir), func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.Name() == "example_test.go" {
+			if err == nil && (entry.Name() == "example_test.go" || dir == "examples" && entry.Name() == "main.go") {
 				examples += squeeze(read(t, path))
 			}
 			return err
@@ -57,7 +57,7 @@ func TestEveryGoBlockIsInACompiledExample(t *testing.T) {
 	}
 	eachMatch(t, goBlock, func(page string, match []string) {
 		if !strings.Contains(examples, squeeze(match[1])) {
-			t.Errorf("%s has Go that is in no example_test.go:\n%s", page, match[1])
+			t.Errorf("%s has Go that is in no example:\n%s", page, match[1])
 		}
 	})
 }
