@@ -81,7 +81,8 @@ func testWorstFirst(t *testing.T, s *stack) {
 	page.Await(names, "^shop/mail\nshop/payments$")
 	page.Press("/INVOICES") // one of its workloads
 	page.Await(names, "^shop/payments$")
-	page.enter("shop/payments")
+	page.Click(rowOf("shop/payments") + " .detail") // the whole row is a link
+	page.Await("h1", "^shop/payments$")
 	page.Click(".back")
 	page.Await(names, "^shop/payments$")
 

@@ -79,7 +79,8 @@ func rowOf(key string) string { return `tr[data-key="` + key + `"]` }
 func (page tab) enter(key string) {
 	page.t.Helper()
 	page.Await(rowOf(key), key)
-	page.Click(rowOf(key) + " a")
+	// A mouse could miss, as rows move when colors change.
+	browser.Eval[bool](page.Tab, "document.querySelector('"+rowOf(key)+" a').click(), true")
 	page.Await("h1", "^"+key)
 }
 

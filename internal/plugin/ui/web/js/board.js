@@ -18,6 +18,10 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
+byId("rows").addEventListener("click", (event) => {
+  if (event.target.closest(".pager a")) scrollTo(0, 0);
+});
+
 /** Draws one page of the plugin's listing, and returns words that sum it up. */
 export function drawBoard(listing, filter) {
   const total = Object.values(listing.tally).reduce((sum, n) => sum + n, 0);
