@@ -60,7 +60,7 @@ func TestAnHourOfFailedProbesIsFiveReminders(t *testing.T) {
 func TestTheEventsAndPriorityOfAStatusWrite(t *testing.T) {
 	nothing := func(*scene) {}
 	locked := func(s *scene) { s.lock(&v1alpha1.Lock{Color: "Red", Until: "2027-03-01T04:00:30Z"}) }
-	isolated := func(nodes ...string) func(*scene) { return func(s *scene) { s.nodes.isolated = nodes } }
+	isolated := func(nodes ...string) func(*scene) { return func(s *scene) { s.isolate(nodes...) } }
 	tripped := func(s *scene) { s.step(circuit.Tripped, 0) }
 	for name, c := range map[string]struct {
 		before, after func(*scene)
@@ -73,7 +73,7 @@ func TestTheEventsAndPriorityOfAStatusWrite(t *testing.T) {
 		"a reset":            {nothing, func(s *scene) { s.cb.Annotations = map[string]string{v1alpha1.ResetAnnotation: "1"} }, "", asked},
 		"a trip":             {nothing, tripped, "", alarm},
 		"a recovery":         {tripped, func(s *scene) { s.step(circuit.Recovered, 0) }, "", recolor},
-		"a client":           {nothing, func(s *scene) { s.nodes.clients++ }, "", detail},
+		"a client":           {nothing, func(s *scene) { s.fleet.pods = make([]pod, 1) }, "", detail},
 		"an isolated node":   {nothing, isolated("a"), "NodesFailingAlone", detail},
 		"the same node":      {isolated("a"), nothing, "", detail},
 		"one more node":      {isolated("a"), isolated("a", "b"), "NodesFailingAlone", detail},

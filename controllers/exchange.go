@@ -30,7 +30,7 @@ func (o *operator) exchange(ctx context.Context, cb *v1alpha1.CircuitBreaker, m 
 	// frees dead probes' leases, or a pod that starts later would wait them out again.
 	request := func(op protocol.Op) *protocol.Request {
 		now := o.clock.Now()
-		return &protocol.Request{Op: op, Epoch: m.mirror.State.Last.Epoch, Query: protocol.Query{
+		return &protocol.Request{Op: op, Recorded: recorded(&cb.Status), Epoch: m.mirror.State.Last.Epoch, Query: protocol.Query{
 			UID: wanted.UID, Span: seen.spec.Span(), Expired: m.mirror.State.Probes.Expired(now),
 		}}
 	}
@@ -93,13 +93,15 @@ func (o *operator) exchange(ctx context.Context, cb *v1alpha1.CircuitBreaker, m 
 
 	now := o.clock.Now()
 	seen.now = circuit.Moment{Mono: now, Wall: fleet.Now.WallAt(now)}
-	seen.state, seen.lock, seen.counts = &m.mirror.State, m.lock.Active(now), fleet.Totals.Counts
+	seen.state, seen.lock, seen.totals = &m.mirror.State, m.lock.Active(now), fleet.Totals
 	seen.color = m.lock.Over(seen.state.Color(now), now)
-	seen.nodes = survey(&fleet, seen.state)
+	seen.fleet = survey(&fleet, seen.state, cb.Namespace)
 	if m.shedding = m.shedding.update(seen.state, now); len(seen.state.Probes.Leases) > 0 {
 		m.probedAt = now
 	}
 	seen.shedding, seen.probedAt = m.shedding, m.probedAt
+	m.meter.update(seen)
+	seen.traffic = m.meter.last
 	return nil
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/api/v1alpha1"
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
 	"github.com/signalbox-dev/signalbox/pkg/core/stopwatch"
 	"github.com/signalbox-dev/signalbox/pkg/skew"
 )
@@ -24,19 +25,22 @@ func breakerDesc(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	colorDesc         = breakerDesc("color", "1 for the breaker's color, and 0 for the others.", "color")
-	readyDesc         = breakerDesc("ready", "1 if this generation's config was written to Redis.")
-	trippedDesc       = breakerDesc("tripped", "1 while the state beneath any lock lets only probes run.")
-	admittedDesc      = breakerDesc("admitted_ratio", "The share of the fleet's calls that the color lets through, from 0 to 1.")
-	sheddingDesc      = breakerDesc("shedding", "1 while the breaker sheds a share of calls, under overload or a quota.")
-	attachedCallsDesc = breakerDesc("attached_calls", "Calls of the attached processes since each began. In Observe mode, rejected is those that would have been.", "verdict")
-	tripsDesc         = breakerDesc("trips_total", "Changes from Green to Red.")
-	lastTripDesc      = breakerDesc("last_trip_timestamp_seconds", "When the breaker last tripped, and by which rule.", "rule")
-	lockedDesc        = breakerDesc("locked", "1 while a lock is in force, with its color and whether it has an end.", "color", "expires")
-	callsDesc         = breakerDesc("window_calls", "The fleet's calls in the window. A slow call is also a success or a failure.", "outcome")
-	clientsDesc       = breakerDesc("clients", "Attached processes.")
-	isolatedDesc      = breakerDesc("node_isolated", "1 for each node that status lists as isolated.", "node")
-	skewedDesc        = breakerDesc("node_clock_skewed", "1 for each node that status lists as skewed.", "node")
+	colorDesc        = breakerDesc("color", "1 for the breaker's color, and 0 for the others.", "color")
+	readyDesc        = breakerDesc("ready", "1 if this generation's config was written to Redis.")
+	trippedDesc      = breakerDesc("tripped", "1 while the state beneath any lock lets only probes run.")
+	admittedDesc     = breakerDesc("admitted_ratio", "The share of the fleet's calls that the color lets through, from 0 to 1.")
+	sheddingDesc     = breakerDesc("shedding", "1 while the breaker sheds a share of calls, under overload or a quota.")
+	totalCallsDesc   = breakerDesc("calls_total", "The fleet's calls. In Observe mode, rejected is those that would have been.", "verdict")
+	failedCallsDesc  = breakerDesc("failed_calls_total", "The fleet's calls that ran and failed.")
+	tripsDesc        = breakerDesc("trips_total", "Changes from Green to Red.")
+	lastTripDesc     = breakerDesc("last_trip_timestamp_seconds", "When the breaker last tripped, and by which rule.", "rule")
+	lockedDesc       = breakerDesc("locked", "1 while a lock is in force, with its color and whether it has an end.", "color", "expires")
+	callsDesc        = breakerDesc("window_calls", "The fleet's calls in the window. A slow call is also a success or a failure.", "outcome")
+	clientsDesc      = breakerDesc("clients", "Attached processes.")
+	isolatedDesc     = breakerDesc("node_isolated", "1 for each node that status lists as isolated.", "node")
+	workloadDesc     = breakerDesc("workload_isolated", "1 for each workload that status lists as isolated.", "workload")
+	isolatedPodsDesc = breakerDesc("isolated_clients", "Attached processes that are Red by themselves, if any, with the reason of the condition NodesIsolated.", "reason")
+	skewedDesc       = breakerDesc("node_clock_skewed", "1 for each node that status lists as skewed.", "node")
 
 	offsetDesc = prometheus.NewDesc("signalbox_node_clock_offset_seconds", "How far a node's clock is ahead of Redis's.", []string{"node"}, nil)
 	errorDesc  = prometheus.NewDesc("signalbox_node_clock_uncertainty_seconds", "The error bound of that offset.", []string{"node"}, nil)
@@ -56,11 +60,13 @@ type collector struct {
 
 // reading is one breaker's metrics. It is replaced, never changed.
 type reading struct {
-	status             v1alpha1.CircuitBreakerStatus // without its conditions
-	ready, shedding    bool
-	calls              circuit.Counts
-	share              float64
-	admitted, rejected int64
+	status          v1alpha1.CircuitBreakerStatus // without the lists that have no series
+	ready, shedding bool
+	calls           circuit.Counts
+	share           float64
+	totals          protocol.CallTotals
+	isolatedPods    int
+	isolationReason string
 }
 
 type nodeClock struct {
@@ -74,11 +80,16 @@ func newCollector(s *session, clock *stopwatch.Clock) *collector {
 
 func (c *collector) update(cb *v1alpha1.CircuitBreaker, seen *observation) {
 	status := cb.Status
-	status.Conditions = nil
+	status.Conditions, status.Incidents, status.Workloads, status.FailingKeys = nil, nil, nil, nil
 	r := &reading{
-		status: *status.DeepCopy(), calls: seen.counts, admitted: seen.nodes.admitted, rejected: seen.nodes.rejected,
+		status: *status.DeepCopy(), calls: seen.totals.Counts, totals: seen.totals.Calls, isolationReason: seen.fleet.blame.reason,
 		ready:    meta.IsStatusConditionTrue(cb.Status.Conditions, v1alpha1.ConditionReady),
 		shedding: meta.IsStatusConditionTrue(cb.Status.Conditions, v1alpha1.ConditionShedding),
+	}
+	for _, p := range seen.fleet.pods {
+		if p.isolated {
+			r.isolatedPods++
+		}
 	}
 	if seen.problem == nil {
 		r.share = seen.share()
@@ -86,7 +97,7 @@ func (c *collector) update(cb *v1alpha1.CircuitBreaker, seen *observation) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.breakers[client.ObjectKeyFromObject(cb)] = r
-	for node, clock := range seen.nodes.clocks {
+	for node, clock := range seen.fleet.clocks {
 		if _, known := c.clocks[node]; !known {
 			c.forgetOldNodes()
 		}
@@ -113,7 +124,7 @@ func (c *collector) forgetOldNodes() {
 func (c *collector) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		colorDesc, readyDesc, trippedDesc, tripsDesc, lastTripDesc, lockedDesc, callsDesc, clientsDesc,
-		admittedDesc, sheddingDesc, attachedCallsDesc, isolatedDesc, skewedDesc, offsetDesc, errorDesc, redisDesc,
+		admittedDesc, sheddingDesc, totalCallsDesc, failedCallsDesc, isolatedDesc, workloadDesc, isolatedPodsDesc, skewedDesc, offsetDesc, errorDesc, redisDesc,
 	} {
 		descs <- desc
 	}
@@ -142,12 +153,15 @@ func (r *reading) collect(key types.NamespacedName, out chan<- prometheus.Metric
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{key.Namespace, key.Name}, labels...)...)
 	}
+	counter := func(desc *prometheus.Desc, value uint64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(value), append([]string{key.Namespace, key.Name}, labels...)...)
+	}
 	s := &r.status
 	for _, color := range []v1alpha1.Color{v1alpha1.ColorGreen, v1alpha1.ColorYellow, v1alpha1.ColorRed, v1alpha1.ColorUnknown} {
 		gauge(colorDesc, one(s.Color == color), string(color))
 	}
 	gauge(readyDesc, one(r.ready))
-	out <- prometheus.MustNewConstMetric(tripsDesc, prometheus.CounterValue, float64(s.Trips), key.Namespace, key.Name)
+	counter(tripsDesc, uint64(s.Trips))
 	if s.LastTrip != nil {
 		gauge(lastTripDesc, float64(s.LastTrip.Time.Unix()), s.LastTrip.Rule)
 	}
@@ -160,14 +174,21 @@ func (r *reading) collect(key types.NamespacedName, out chan<- prometheus.Metric
 	gauge(trippedDesc, one(s.RecoveryScheduledAfter != nil))
 	gauge(admittedDesc, r.share)
 	gauge(sheddingDesc, one(r.shedding))
-	gauge(attachedCallsDesc, float64(r.admitted), "admitted")
-	gauge(attachedCallsDesc, float64(r.rejected), "rejected")
+	counter(totalCallsDesc, r.totals.Admitted, "admitted")
+	counter(totalCallsDesc, r.totals.Rejected, "rejected")
+	counter(failedCallsDesc, r.totals.Failed)
 	gauge(clientsDesc, float64(*s.Clients))
 	gauge(callsDesc, float64(r.calls.Successes), "success")
 	gauge(callsDesc, float64(r.calls.Failures), "failure")
 	gauge(callsDesc, float64(r.calls.SlowCalls), "slow")
 	for _, node := range s.IsolatedNodes {
 		gauge(isolatedDesc, 1, node)
+	}
+	for _, workload := range s.IsolatedWorkloads {
+		gauge(workloadDesc, 1, workload)
+	}
+	if r.isolatedPods > 0 {
+		gauge(isolatedPodsDesc, float64(r.isolatedPods), r.isolationReason)
 	}
 	for _, node := range s.SkewedNodes {
 		gauge(skewedDesc, 1, node.Name)

@@ -12,6 +12,7 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -86,6 +87,7 @@ type operator struct {
 	// resync asks for every resource to be reconciled, and for a sweep.
 	resync     chan struct{}
 	logRefusal sync.Once
+	missing    missingEvents
 
 	mu       sync.Mutex
 	memories map[types.NamespacedName]*memory
@@ -233,6 +235,7 @@ func (o *operator) requestResync() {
 // sweep has the keys of resources that were deleted unseen removed, by
 // reconciling their names. That is also how a pod that missed a deletion hears of
 // it: the keys that it writes lead here, and so to a new marker.
+// The sweep also finds the lists of breakers that have no resource.
 func (o *operator) sweep(ctx context.Context) error {
 	if _, problem := o.session.standing(ctx); problem != nil {
 		return nil // its end brings a resync
@@ -240,12 +243,18 @@ func (o *operator) sweep(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, maxSweepGap/2)
 	defer cancel()
 	names, err := o.store.Names(ctx)
+	var missingIn []string
 	o.mu.Lock()
-	defer o.mu.Unlock()
 	for name := range names {
-		if key := (types.NamespacedName{Namespace: name.Namespace, Name: name.Name}); o.memories[key] == nil {
+		if key := (types.NamespacedName{Namespace: name.Namespace, Name: name.Name}); name.Name == store.MissingList {
+			missingIn = append(missingIn, name.Namespace)
+		} else if o.memories[key] == nil {
 			o.enqueue(key, routine, 0)
 		}
+	}
+	o.mu.Unlock()
+	for _, namespace := range missingIn {
+		err = cmp.Or(err, o.announceMissing(ctx, namespace))
 	}
 	return err
 }

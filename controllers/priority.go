@@ -26,6 +26,8 @@ const (
 	detail = 0
 	// routine is polling, the first list of resources, and reminders.
 	routine = handler.LowPriority
+	// figures is traffic, and the counts of an incident that goes on.
+	figures = routine - 1
 )
 
 type requestQueue = workqueue.TypedRateLimitingInterface[reconcile.Request]
@@ -57,10 +59,25 @@ func statusPriority(old, wanted *v1alpha1.CircuitBreakerStatus) int {
 	case old.ObservedGeneration != wanted.ObservedGeneration, old.LastHandledReset != wanted.LastHandledReset,
 		!equality.Semantic.DeepEqual(old.Lock, wanted.Lock):
 		return asked
+	case onlyFiguresDiffer(old, wanted):
+		return figures
 	case old.Color == wanted.Color:
 		return detail
 	case old.Color == v1alpha1.ColorGreen && wanted.Color != v1alpha1.ColorUnknown:
 		return alarm
 	}
 	return recolor
+}
+
+func onlyFiguresDiffer(old, wanted *v1alpha1.CircuitBreakerStatus) bool {
+	same := equality.Semantic.DeepEqual
+	return (!same(old.Traffic, wanted.Traffic) || !same(old.IncidentTotals, wanted.IncidentTotals)) && same(withoutFigures(old), withoutFigures(wanted))
+}
+
+func withoutFigures(s *v1alpha1.CircuitBreakerStatus) *v1alpha1.CircuitBreakerStatus {
+	s = s.DeepCopy()
+	if s.Traffic, s.IncidentTotals = nil, nil; len(s.Incidents) > 0 && s.Incidents[0].End == nil {
+		s.Incidents[0].Failed, s.Incidents[0].Rejected = 0, 0
+	}
+	return s
 }

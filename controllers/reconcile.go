@@ -12,6 +12,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/api/v1alpha1"
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
 	"github.com/signalbox-dev/signalbox/pkg/core/store"
 	"github.com/signalbox-dev/signalbox/pkg/core/text"
 )
@@ -42,11 +43,12 @@ func (o *operator) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result
 	nextRead := o.paceReads(req.NamespacedName, seen.problem == nil && seen.troubled())
 
 	wanted := cb.DeepCopy()
-	wanted.Status = wantedStatus(&cb, seen)
+	var statusDue circuit.Instant
+	wanted.Status, statusDue = wantedStatus(&cb, seen)
 	o.metrics.update(wanted, seen)
 	o.writer.setStatus(ctx, &cb, wanted)
 	if seen.problem != nil {
-		return o.nextLook(m, seen, nextRead), nil
+		return o.nextLook(m, seen, nextRead, statusDue), nil
 	}
 	if seen.repaired != "" {
 		o.writer.record(&cb, detail, event{id: store.NewID(), warning: true, reason: "Restored", message: seen.repaired, at: time.Now()})
@@ -55,7 +57,7 @@ func (o *operator) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result
 		ctrl.LoggerFrom(ctx).Info("could not read the log of transitions; will try again", "cause", store.Describe(err))
 		return ctrl.Result{RequeueAfter: retryAfter, Priority: new(detail)}, nil
 	}
-	return o.nextLook(m, seen, nextRead), nil
+	return o.nextLook(m, seen, nextRead, statusDue), nil
 }
 
 // noteSubscription adds a refused subscription to what was seen. It is logged
@@ -104,7 +106,7 @@ func (o *operator) observe(ctx context.Context, cb *v1alpha1.CircuitBreaker, m *
 }
 
 // nextLook schedules the next reconcile, by the stopwatch.
-func (o *operator) nextLook(m *memory, seen *observation, nextRead circuit.Instant) ctrl.Result {
+func (o *operator) nextLook(m *memory, seen *observation, nextRead, statusDue circuit.Instant) ctrl.Result {
 	switch {
 	case m.failingSince != 0:
 		return ctrl.Result{RequeueAfter: wait.Jitter(3*retryAfter, 0.5), Priority: new(routine)}
@@ -112,7 +114,7 @@ func (o *operator) nextLook(m *memory, seen *observation, nextRead circuit.Insta
 		return ctrl.Result{} // an edit or the session ends it
 	}
 	poll := idlePoll
-	if seen.nodes.clients > 0 || seen.troubled() || seen.lock != nil {
+	if len(seen.fleet.pods) > 0 || seen.troubled() || seen.lock != nil {
 		poll = busyPoll
 	}
 	poll = wait.Jitter(poll, 0.1)
@@ -121,7 +123,7 @@ func (o *operator) nextLook(m *memory, seen *observation, nextRead circuit.Insta
 	if !seen.state.Tripped() {
 		recolorAt = min(recolorAt, seen.state.NextChange(at)) // a timed ramp's next step
 	}
-	deadline, priority := max(nextRead, min(seen.state.Probes.NextExpiry(at), recolorAt, seen.nodes.recheckAt)), detail
+	deadline, priority := max(nextRead, min(seen.state.Probes.NextExpiry(at), recolorAt, seen.fleet.recheckAt, statusDue)), detail
 	if lockEnd := m.lock.Ends(at); lockEnd <= deadline {
 		deadline, priority = lockEnd, asked
 	}
@@ -176,8 +178,9 @@ type observation struct {
 	state    *circuit.State
 	lock     *circuit.Lock
 	color    circuit.Color
-	counts   circuit.Counts
-	nodes    nodes
+	totals   protocol.Totals
+	traffic  period
+	fleet    fleet
 	shedding shedding
 	// probedAt is when a probe was last seen running.
 	probedAt circuit.Instant

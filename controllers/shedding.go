@@ -92,7 +92,7 @@ func (w *statusWriter) admission(seen *observation) {
 	}
 
 	if w.WouldReject = 0; seen.spec.Observe {
-		w.WouldReject = firstDigit(seen.nodes.rejected)
+		w.WouldReject = firstDigit(seen.fleet.rejected)
 	}
 }
 

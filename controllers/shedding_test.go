@@ -74,7 +74,7 @@ func TestOnlyAnObserverCountsWhatItWouldReject(t *testing.T) {
 	s := newScene(t, "")
 	for rejected, shown := range map[int64]int64{0: 0, 7: 7, 19: 10, 3999: 3000} {
 		for mode, shown := range map[v1alpha1.Mode]int64{v1alpha1.ModeObserve: shown, v1alpha1.ModeEnforce: 0} {
-			s.cb.Spec.Mode, s.nodes.rejected = mode, rejected
+			s.cb.Spec.Mode, s.fleet.rejected = mode, rejected
 			s.look(0)
 			want(t, fmt.Sprint("the count of ", rejected, " under ", mode), s.cb.Status.WouldReject, shown)
 		}

@@ -23,12 +23,15 @@ const yellowAfter, automaticYellowAfter = time.Second, time.Minute
 type statusWriter struct {
 	v1alpha1.CircuitBreakerStatus
 	generation int64
+	// lookAgainAt is when something that is being held back will be due.
+	lookAgainAt circuit.Instant
 }
 
-// wantedStatus returns the status that tells what was seen. The same facts give
-// the same status, so it is written only when one of them changes.
-func wantedStatus(cb *v1alpha1.CircuitBreaker, seen *observation) v1alpha1.CircuitBreakerStatus {
-	w := statusWriter{*cb.Status.DeepCopy(), cb.Generation}
+// wantedStatus returns the status that tells what was seen, and when time alone may
+// bring more. The same facts give the same status, so it is written only when one
+// of them changes.
+func wantedStatus(cb *v1alpha1.CircuitBreaker, seen *observation) (v1alpha1.CircuitBreakerStatus, circuit.Instant) {
+	w := statusWriter{*cb.Status.DeepCopy(), cb.Generation, circuit.Never}
 	w.ObservedGeneration = cb.Generation
 	if seen.spec != nil {
 		w.Rules = describeRules(&seen.spec.Config)
@@ -39,9 +42,10 @@ func wantedStatus(cb *v1alpha1.CircuitBreaker, seen *observation) v1alpha1.Circu
 	} else {
 		w.state(cb, seen)
 		w.admission(seen)
-		w.Clients = new(seen.nodes.clients)
-		w.isolation(&seen.nodes)
-		w.clocks(&seen.nodes, seen.spec.SkewTolerance)
+		w.Clients = new(int32(len(seen.fleet.pods)))
+		w.workloads(seen)
+		w.isolation(&seen.fleet.blame)
+		w.clocks(&seen.fleet, seen.spec.SkewTolerance)
 	}
 	if seen.subscriptionRefused == "" {
 		meta.RemoveStatusCondition(&w.Conditions, v1alpha1.ConditionDelayed)
@@ -53,7 +57,23 @@ func wantedStatus(cb *v1alpha1.CircuitBreaker, seen *observation) v1alpha1.Circu
 		w.Skew, w.SkewedNodes, w.SkewedNodesTotal = "off", nil, 0
 		meta.RemoveStatusCondition(&w.Conditions, v1alpha1.ConditionClockSkewed)
 	}
-	return w.CircuitBreakerStatus
+	if seen.problem == nil {
+		w.incidents(&cb.Status, seen)
+		w.traffic(seen)
+		w.counts(&cb.Status, seen)
+	}
+	return w.CircuitBreakerStatus, w.lookAgainAt
+}
+
+// hasPassed reports whether a gap has passed since a time in status, and if not, has
+// the breaker looked at when it has. A step back of Redis's clock ends the wait.
+func (w *statusWriter) hasPassed(gap time.Duration, since time.Time, now circuit.Moment) bool {
+	wait := since.Add(gap + time.Second).Sub(now.Wall) // the time was cut to the second
+	if wait <= 0 || since.After(now.Wall) {
+		return true
+	}
+	w.lookAgainAt = min(w.lookAgainAt, now.Mono.Add(wait))
+	return false
 }
 
 func (w *statusWriter) set(kind string, status metav1.ConditionStatus, reason, message string) {
@@ -102,6 +122,7 @@ func (w *statusWriter) unknown(p *problem) {
 		w.Color, w.Since = v1alpha1.ColorUnknown, stamp(time.Now())
 	}
 	w.Clients, w.AdmittedPercent, w.Skew = nil, nil, "unknown"
+	w.Workloads, w.WorkloadsTotal, w.IsolatedWorkloads, w.Traffic = nil, 0, nil, nil
 	w.IsolatedNodes, w.IsolatedNodesTotal, w.SkewedNodes, w.SkewedNodesTotal = nil, 0, nil, 0
 	for _, kind := range []string{v1alpha1.ConditionTripped, v1alpha1.ConditionShedding, v1alpha1.ConditionClockSkewed, v1alpha1.ConditionNodesIsolated} {
 		w.setProblem(kind, metav1.ConditionUnknown, p)
@@ -110,6 +131,13 @@ func (w *statusWriter) unknown(p *problem) {
 
 // Redis is written by workloads, and a bad reason would have the whole status refused.
 var validReason = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*$`)
+
+func tripReason(c circuit.Cause) string {
+	if validReason.MatchString(c.Rule) {
+		return c.Rule
+	}
+	return string(circuit.Tripped)
+}
 
 func (w *statusWriter) state(cb *v1alpha1.CircuitBreaker, seen *observation) {
 	state := seen.state
@@ -145,13 +173,10 @@ func (w *statusWriter) state(cb *v1alpha1.CircuitBreaker, seen *observation) {
 			Unanswered: cause.Unanswered,
 		}
 	}
-	switch {
-	case !state.Tripped():
+	if state.Tripped() {
+		w.set(v1alpha1.ConditionTripped, metav1.ConditionTrue, tripReason(cause), describeTrip(cause))
+	} else {
 		w.set(v1alpha1.ConditionTripped, metav1.ConditionFalse, v1alpha1.ReasonNotTripped, "The breaker has not tripped")
-	case validReason.MatchString(cause.Rule):
-		w.set(v1alpha1.ConditionTripped, metav1.ConditionTrue, cause.Rule, describeTrip(cause))
-	default:
-		w.set(v1alpha1.ConditionTripped, metav1.ConditionTrue, string(circuit.Tripped), describeTrip(cause))
 	}
 }
 

@@ -28,7 +28,9 @@ type scene struct {
 	t        *testing.T
 	cb       v1alpha1.CircuitBreaker
 	state    circuit.State
-	nodes    nodes
+	fleet    fleet
+	totals   protocol.Totals
+	meter    meter
 	problem  *problem
 	shedding shedding
 }
@@ -62,6 +64,12 @@ func (s *scene) step(kind circuit.Kind, when time.Duration) {
 	}
 }
 
+func (s *scene) isolate(nodes ...string) {
+	if s.fleet.blame = (blame{}); len(nodes) > 0 {
+		s.fleet.blame = blame{reason: v1alpha1.ReasonNodesFailingAlone, message: strings.Join(nodes, " "), nodes: nodes}
+	}
+}
+
 func (s *scene) lock(lock *v1alpha1.Lock) {
 	s.cb.Spec.Lock = lock
 	s.cb.Generation++
@@ -73,13 +81,15 @@ func (s *scene) look(when time.Duration) bool {
 	hold := circuit.TimedLock{}.Update(spec.Lock, now)
 	seen := &observation{spec: spec, problem: s.problem}
 	if s.problem == nil {
-		seen.written, seen.now, seen.state, seen.nodes = true, now, &s.state, s.nodes
+		seen.written, seen.now, seen.state, seen.fleet, seen.totals = true, now, &s.state, s.fleet, s.totals
 		seen.lock, seen.color = hold.Active(now.Mono), hold.Over(s.state.Color(now.Mono), now.Mono)
 		s.shedding = s.shedding.update(&s.state, now.Mono)
 		seen.shedding = s.shedding
+		s.meter.update(seen)
+		seen.traffic = s.meter.last
 	}
 	old := s.cb.Status
-	s.cb.Status = wantedStatus(&s.cb, seen)
+	s.cb.Status, _ = wantedStatus(&s.cb, seen)
 	return !equality.Semantic.DeepEqual(old, s.cb.Status)
 }
 
@@ -105,7 +115,6 @@ func want[V comparable](t *testing.T, what string, got, wanted V) {
 }
 
 func TestWantedStatus(t *testing.T) {
-	const sec = time.Second
 	down := &problem{v1alpha1.ReasonRedisUnavailable, "Redis refused the connection"}
 	trip := func(s *scene) {
 		s.step(circuit.Tripped, 10*sec)
@@ -135,7 +144,7 @@ func TestWantedStatus(t *testing.T) {
 		"an edit while Redis is down":    {func(s *scene) { s.problem = down; s.cb.Generation++ }, sec, "Unknown Reconciling"},
 		"Redis is back during an outage": {func(s *scene) { trip(s); s.problem = down; s.look(12 * sec); s.problem = nil }, 20 * sec, "Red 10s Ready Tripped"},
 		"another cluster's prefix":       {func(s *scene) { s.problem = &problem{v1alpha1.ReasonPrefixTaken, "taken"} }, sec, "Unknown Stalled"},
-		"an isolated node":               {func(s *scene) { s.nodes.isolated = []string{"a"} }, sec, "Green 0s Ready NodesIsolated"},
+		"an isolated node":               {func(s *scene) { s.isolate("a") }, sec, "Green 0s Ready NodesIsolated"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, "30s")
@@ -202,7 +211,7 @@ func TestClocksInStatus(t *testing.T) {
 		{map[string]protocol.Clock{"a": off(time.Minute), "b": off(time.Minute)}, "Redis -1m0s", v1alpha1.ReasonRedisClockSkewed},
 	} {
 		s := newScene(t, "30s")
-		s.nodes.clocks = c.clocks
+		s.fleet.clocks = c.clocks
 		s.look(0)
 		want(t, "the column", s.cb.Status.Skew, c.column)
 		want(t, "the reason", meta.FindStatusCondition(s.cb.Status.Conditions, v1alpha1.ConditionClockSkewed).Reason, c.reason)

@@ -24,6 +24,13 @@ const MaxListedNodes = 20
 // recovery.
 const QuickCoolOff = 5 * time.Second
 
+// ReasonNoResource is that of the Event about a breaker that a workload opens and
+// no resource defines. It is repeated each NoResourceEvery while that lasts.
+const (
+	ReasonNoResource = "NoResource"
+	NoResourceEvery  = 5 * time.Minute
+)
+
 // The condition types.
 const (
 	// ConditionReady is True once this generation's config has been written to

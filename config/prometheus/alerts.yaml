@@ -49,6 +49,23 @@ groups:
         annotations:
           summary: "Pods on {{ $labels.node }} are Red for {{ $labels.namespace }}/{{ $labels.name }}, and the fleet is not."
 
+      - alert: SignalboxWorkloadIsolated
+        expr: max by (namespace, name, workload) (signalbox_breaker_workload_isolated) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Pods of {{ $labels.workload }} are Red for {{ $labels.namespace }}/{{ $labels.name }}, and other workloads are not."
+
+      # Pods that trip by chance come and go, which must not restart the wait.
+      - alert: SignalboxPodsIsolated
+        expr: |
+          max by (namespace, name, reason) (
+            max_over_time(signalbox_breaker_isolated_clients{reason=~"PodsFailingAlone|ScatteredFailures"}[2m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Some pods are Red for {{ $labels.namespace }}/{{ $labels.name }}, and no node or workload is to blame."
+
       # The range keeps a change of leader from restarting so long a wait.
       - alert: SignalboxLockForgotten
         expr: max by (namespace, name, color) (max_over_time(signalbox_breaker_locked{expires="false"}[5m])) == 1

@@ -55,6 +55,25 @@ spec:
       for: 10m
       labels:
         severity: warning
+    - alert: SignalboxWorkloadIsolated
+      annotations:
+        summary: Pods of {{ $labels.workload }} are Red for {{ $labels.namespace }}/{{
+          $labels.name }}, and other workloads are not.
+      expr: max by (namespace, name, workload) (signalbox_breaker_workload_isolated)
+        == 1
+      for: 10m
+      labels:
+        severity: warning
+    - alert: SignalboxPodsIsolated
+      annotations:
+        summary: Some pods are Red for {{ $labels.namespace }}/{{ $labels.name }}, and
+          no node or workload is to blame.
+      expr: |
+        max by (namespace, name, reason) (
+          max_over_time(signalbox_breaker_isolated_clients{reason=~"PodsFailingAlone|ScatteredFailures"}[2m])) > 0
+      for: 10m
+      labels:
+        severity: warning
     - alert: SignalboxLockForgotten
       annotations:
         summary: '{{ $labels.namespace }}/{{ $labels.name }} has been locked {{ $labels.color

@@ -76,6 +76,7 @@ func (a *app) doctor(ctx context.Context, namespace, operatorNamespace string) e
 	}
 	in.Denied, in.AccessError = c.deniedVerbs(ctx, in.Namespace)
 	c.findOperator(ctx, operatorNamespace, in)
+	in.NoResource, in.EventsError = c.noResourceEvents(ctx, in.Namespace)
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -105,6 +106,11 @@ func (c *cluster) findOperator(ctx context.Context, namespace string, in *report
 	}
 	in.Leases, leasesErr = c.leases(ctx, namespace)
 	in.OperatorError = cmp.Or(deploymentsErr, leasesErr)
+}
+
+func (c *cluster) noResourceEvents(ctx context.Context, namespace string) ([]corev1.Event, error) {
+	list, err := c.core.Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "source=signalbox,reason=" + v1alpha1.ReasonNoResource})
+	return list.Items, err
 }
 
 // deniedVerbs returns those of the plugin's requests that the user may not make.

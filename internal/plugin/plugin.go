@@ -77,7 +77,7 @@ func (a *app) root() *cobra.Command {
 	a.kube.AddFlags(root.PersistentFlags())
 	root.Flags().Bool("version", false, "Print the version") // without cobra's -v, which is verbosity in kubectl
 	a.completeKubeFlags(root)
-	root.AddCommand(a.statusCommand(), a.explainCommand(), a.lockCommand(), a.unlockCommand(), a.resetCommand(), a.doctorCommand())
+	root.AddCommand(a.statusCommand(), a.explainCommand(), a.historyCommand(), a.lockCommand(), a.unlockCommand(), a.resetCommand(), a.doctorCommand())
 	root.AddCommand(a.uiCommand())
 	return root
 }

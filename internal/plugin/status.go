@@ -56,7 +56,11 @@ func (a *app) status(ctx context.Context, o *statusOptions, args []string) error
 	case o.watch:
 		return a.watch(ctx, c, o, table, breakers)
 	case o.format == "json":
-		if err := a.printJSON(breakers, c.clock.now()); err != nil {
+		items := make([]report.Summary, len(breakers))
+		for i, b := range breakers {
+			items[i] = b.Summary()
+		}
+		if err := printJSON(a.out, items, c.clock.now()); err != nil {
 			return err
 		}
 	case len(breakers) == 0:
@@ -68,17 +72,13 @@ func (a *app) status(ctx context.Context, o *statusOptions, args []string) error
 	return nil
 }
 
-func (a *app) printJSON(breakers []report.Breaker, now time.Time) error {
-	items := make([]report.Summary, len(breakers))
-	for i, b := range breakers {
-		items[i] = b.Summary()
-	}
+func printJSON[I report.Summary | report.Incident](out *output, items []I, now time.Time) error {
 	document, err := json.MarshalIndent(struct {
-		Now   time.Time        `json:"now"`
-		Items []report.Summary `json:"items"`
+		Now   time.Time `json:"now"`
+		Items []I       `json:"items"`
 	}{now.UTC().Truncate(time.Second), items}, "", "  ")
 	if err == nil {
-		a.out.print(string(document) + "\n")
+		out.print(string(document) + "\n")
 	}
 	return err
 }

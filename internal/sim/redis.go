@@ -245,6 +245,8 @@ func (s *script) readFleet() {
 	if roll != 0 && roll == t.roll {
 		t.rollOpen, t.judged, s.awaited = false, roll, nil
 	}
+	recorded := s.request.Recorded
+	t.noteLost(protocol.IncidentCalls{Failed: beyond(recorded.Failed, t.calls.IncidentFailed), Rejected: beyond(recorded.Rejected, t.calls.Rejected)})
 	t.nextRound(s.now)
 	for _, pod := range s.sweep() {
 		s.reply.Snapshots = append(s.reply.Snapshots, t.read(s.pods[pod]))

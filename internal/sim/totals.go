@@ -18,6 +18,8 @@ type totals struct {
 
 	sums     sums
 	traffic  circuit.Traffic
+	calls    protocol.CallTotals
+	lost     protocol.IncidentCalls
 	failure  protocol.Failure
 	failures []circuit.Run
 
@@ -124,6 +126,7 @@ func (t *totals) view(now circuit.Instant) protocol.Totals {
 		ManyNodes:   t.mixed && t.round-t.mixedRound <= silentRounds,
 		LastSuccess: t.success, LastFailure: t.failure, NewFailures: append([]circuit.Run(nil), t.failures...), Unjudged: t.bad > t.judged,
 		Traffic: t.traffic, Series: t.series, RollCallOpen: t.rollOpen, RollCallWait: min(t.rollWait(now), time.Second),
+		Calls: t.calls, Incidents: protocol.IncidentCalls{Failed: t.calls.IncidentFailed + t.lost.Failed, Rejected: t.calls.Rejected + t.lost.Rejected},
 		Probes: protocol.ProbeTotals{Successes: t.results.successes, Failures: t.results.failures, Unused: t.unused},
 	}
 	for _, l := range t.leases {
@@ -181,6 +184,11 @@ func (s *script) report() {
 	newRound := t.nextRound(s.now)
 	next := s.snapshotOf(report)
 	t.success = max(t.success, next.LastSuccess)
+	if known {
+		t.addCalls(report.CallTotals, last.CallTotals)
+	} else if t.addCalls(report.CallTotals, report.Counted.Own); report.Counted.Series < t.series {
+		t.noteLost(report.Counted.Fleet)
+	}
 	var before snapshot
 	if known && last.tally == t.tally {
 		before = last
@@ -209,6 +217,19 @@ func (s *script) report() {
 		s.pushes = append(s.pushes, Push{ToOperator: true})
 	}
 	s.reply.Accepted = true
+}
+
+func beyond(n, counted uint64) uint64 { return n - min(n, counted) }
+
+func (t *totals) addCalls(pod, counted protocol.CallTotals) {
+	t.calls.Admitted += beyond(pod.Admitted, counted.Admitted)
+	t.calls.Failed += beyond(pod.Failed, counted.Failed)
+	t.calls.Rejected += beyond(pod.Rejected, counted.Rejected)
+	t.calls.IncidentFailed += beyond(pod.IncidentFailed, counted.IncidentFailed)
+}
+
+func (t *totals) noteLost(lost protocol.IncidentCalls) {
+	t.lost = protocol.IncidentCalls{Failed: max(t.lost.Failed, lost.Failed), Rejected: max(t.lost.Rejected, lost.Rejected)}
 }
 
 func (s *script) snapshotOf(r *protocol.Report) snapshot {

@@ -38,6 +38,7 @@ type fleet struct {
 	refusalLogged atomic.Bool
 	// unknown holds the breakers that have no resource, until that is logged.
 	unknown *queue[*Breaker]
+	missing missingNames
 }
 
 func joinFleet(c *Client) (*fleet, error) {
@@ -106,6 +107,9 @@ func (f *fleet) send(breakers []*Breaker, _ int) {
 		results := f.store.DoAll(f.ctx, exchanges)
 		for i, b := range batch {
 			f.receive(b, &results[i])
+			if results[i].Err == nil && results[i].Reply.Presence == protocol.Absent && exchanges[i].Request.UID == "" {
+				f.noteMissing(b)
+			}
 		}
 	}
 }

@@ -49,7 +49,7 @@ func (c *Client) identify(shared bool) error {
 		}
 	}
 	c.identity = protocol.Identity{
-		Client: id, Node: text.Clean(node, circuit.MaxNodeName), Workload: text.Clean(workload, circuit.MaxNodeName),
+		Client: id, Namespace: o.namespace, Node: text.Clean(node, circuit.MaxNodeName), Workload: text.Clean(workload, circuit.MaxNodeName),
 		InMemory: !shared, NoSkewReport: o.noSkewReport,
 	}
 	return nil

@@ -106,5 +106,5 @@ func anObserverSaysWhatItWouldReject(t *testing.T, s *site) {
 		return lab.Equal("counting calls that it would reject", cb.Status.WouldReject > 0, true)
 	})
 	lab.Must(t, holds(strings.Join(strings.Fields(r.kubectl("get")), " "), "pay Red 0 Observe"))
-	r.awaitSeries(`signalbox_breaker_attached_calls{verdict="rejected"}`)
+	r.awaitSeries(`signalbox_breaker_calls_total{verdict="rejected"}`)
 }

@@ -56,18 +56,23 @@ func skewComesAndGoes(t *testing.T, s *site) {
 	p := r.pod("node-a", breaker.WithWallClock(func() time.Time { return time.Now().Add(time.Duration(offset.Load())) }))
 	r.pod("node-b")
 	r.await(clients(2), condition(v1alpha1.ConditionClockSkewed, metav1.ConditionFalse, v1alpha1.ReasonClocksInSync))
-	step := func(to time.Duration, shows check) *v1alpha1.CircuitBreaker {
+	go func() {
+		for tick := time.Tick(20 * time.Millisecond); t.Context().Err() == nil; <-tick {
+			p.Try(nil)
+		}
+	}()
+	step := func(to time.Duration, shows check) {
 		offset.Store(int64(to))
 		lab.Within(t, promised, func() error { return shows(r.await()) })
-		return r.await()
 	}
 
 	// Half-way between two whole seconds is where rounding would flap.
-	version := step(7500*time.Millisecond, condition(v1alpha1.ConditionClockSkewed, metav1.ConditionTrue, v1alpha1.ReasonNodeClockSkewed)).ResourceVersion
+	step(7500*time.Millisecond, condition(v1alpha1.ConditionClockSkewed, metav1.ConditionTrue, v1alpha1.ReasonNodeClockSkewed))
+	version := r.await(func(cb *v1alpha1.CircuitBreaker) error {
+		return lab.Equal("having traffic", cb.Status.Traffic != nil, true)
+	}).ResourceVersion
 	r.awaitEvents(1, v1alpha1.ReasonNodeClockSkewed)
 	lab.Consistently(t, 12*time.Second, func() error { // longer than a poll
-		p.Succeed(10)
-		time.Sleep(200 * time.Millisecond)
 		return lab.Equal("the resourceVersion", r.await().ResourceVersion, version)
 	})
 	step(0, skewed("[]"))

@@ -2,6 +2,7 @@ package library_test
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -100,7 +101,9 @@ func TestAResourceOverridesCodeForAsLongAsItExists(t *testing.T) {
 	a := lab.StartPod(t, lab.PodSpec{URL: redis.URL(), Node: "node-a", Breaker: "payments", Options: []breaker.Option{breaker.WithConfig(inCode)}})
 	lab.Eventually(t, func() error { return lab.Equal("warnings", a.Logged("runs alone on the config in code"), 1) })
 	a.Succeed(5)
-	want(t, "keys of a breaker with no resource", len(redis.Keys()), 0)
+	lab.Eventually(t, func() error { // only the namespace's list of such names
+		return lab.Equal("the keys of a breaker with no resource", fmt.Sprint(redis.Keys()), "[signalbox:v1:{default/-}:clients]")
+	})
 
 	f := newFleetOn(t, redis, threeInARow(forever))
 	f.AwaitClients(1)

@@ -45,12 +45,13 @@ func TestPrometheusWatchesAnIncident(t *testing.T) {
 			`alertname="SignalboxBreakerRedTooLong", namespace="default", name="payments"`,
 			`alertname="SignalboxLockForgotten", name="locked", color="Red"`,
 			`alertname="SignalboxNodeIsolated", name="search", node="broken"`,
+			`alertname="SignalboxWorkloadIsolated", name="mail", workload="default/indexer"`,
 			`alertname="SignalboxClockSkewed", node="fast"`,
 			`alertname="SignalboxPodsRunningAlone", breaker="default/undeclared"`,
 		} {
 			s.await(t, `ALERTS{alertstate="firing", `+labels+`}`)
 		}
-		s.await(t, `count(ALERTS) == 5`)
+		s.await(t, `count(ALERTS) == 6`)
 	})
 
 	t.Run("EveryDashboardQueryReturnsData", func(t *testing.T) { checkDashboard(t, s) })
@@ -81,11 +82,11 @@ func TestPrometheusWatchesAnIncident(t *testing.T) {
 	})
 }
 
-// stageIncident leaves payments Red, locked locked, a node of search isolated and
-// another skewed, and a pod with no resource. It returns the job that scrapes the pods.
+// stageIncident leaves payments Red, locked locked, a node of search and a workload
+// of mail isolated, a node skewed, and a pod with no resource. It returns the job that scrapes the pods.
 func stageIncident(t *testing.T, cluster *kubelab.Cluster, redis *lab.Redis) string {
 	t.Helper()
-	for _, name := range []string{"payments", "search"} {
+	for _, name := range []string{"payments", "search", "mail"} {
 		cluster.Apply(t, kubelab.Manifest("default", name, "{window: 1h, trip: {consecutiveFailures: 3}, recovery: {coolOff: 1h}}"))
 		cluster.Await(t, "default", name, kubelab.HasColor(v1alpha1.ColorGreen))
 	}
@@ -104,7 +105,8 @@ func stageIncident(t *testing.T, cluster *kubelab.Cluster, redis *lab.Redis) str
 	start("undeclared", "sound")
 	payments, sound, broken := start("payments", "sound"), start("search", "sound"), start("search", "broken")
 	start("search", "fast", breaker.WithWallClock(func() time.Time { return time.Now().Add(time.Minute) }))
-	for name, clients := range map[string]int32{"payments": 1, "search": 3} {
+	neighbor, misconfigured := start("mail", "sound"), start("mail", "sound", breaker.WithWorkload("indexer"))
+	for name, clients := range map[string]int32{"payments": 1, "search": 3, "mail": 2} {
 		cluster.Await(t, "default", name, func(cb *v1alpha1.CircuitBreaker) error {
 			return lab.Equal("clients", *cmp.Or(cb.Status.Clients, new(int32)), clients)
 		})
@@ -115,6 +117,8 @@ func stageIncident(t *testing.T, cluster *kubelab.Cluster, redis *lab.Redis) str
 	sound.Succeed(1)
 	lab.Eventually(t, func() error { return lab.Equal("the fleet's successes", broken.Metadata().Successes, 1) })
 	broken.Fail(3)
+	neighbor.Succeed(1)
+	misconfigured.Fail(3)
 	return "- {job_name: workloads, static_configs: [{targets: [" + strings.Join(targets, ", ") + "]}]}"
 }
 
@@ -140,7 +144,7 @@ func checkDashboard(t *testing.T, s server) {
 			s.await(t, fmt.Sprintf(`count by (%s) (%s) unless on (%[1]s) vector(0)`, parts[2], parts[1]))
 		}
 	}
-	chosen := []string{"$__rate_interval", "1m", "$namespace", "default", "$name", "(locked|search)"}
+	chosen := []string{"$__rate_interval", "1m", "$namespace", "default", "$name", "(locked|search|mail)"}
 	for _, panel := range d.Panels {
 		if len(panel.Targets) == 0 {
 			t.Errorf("the panel %q has no query", panel.Title)

@@ -116,7 +116,7 @@ func (p *pair) request() *protocol.Request {
 	case n < 12:
 		r.Op = protocol.OpStartRollCall
 	case n < 20:
-		if r.Op = protocol.OpReadFleet; p.chance(10) {
+		if r.Op, r.Recorded = protocol.OpReadFleet, p.incidentCalls(); p.chance(10) {
 			r.RollCall += 1000
 		}
 	case n < 28:
@@ -138,6 +138,14 @@ func (p *pair) leases() (ids []uint64) {
 	return ids
 }
 
+func (p *pair) calls() protocol.CallTotals {
+	return protocol.CallTotals{Admitted: p.dice.Uint64N(1000), Failed: p.dice.Uint64N(9), Rejected: p.dice.Uint64N(3), IncidentFailed: p.dice.Uint64N(3)}
+}
+
+func (p *pair) incidentCalls() protocol.IncidentCalls {
+	return protocol.IncidentCalls{Failed: p.dice.Uint64N(200), Rejected: p.dice.Uint64N(200)}
+}
+
 func (p *pair) report(pod string) *protocol.Report {
 	micros := func(most int) time.Duration { return time.Duration(p.dice.IntN(most)) * time.Microsecond }
 	now := circuit.Instant(time.Now().Add(p.offset).UnixMicro() * 1000).Add(-micros(3000))
@@ -154,7 +162,8 @@ func (p *pair) report(pod string) *protocol.Report {
 		p.seq++
 	}
 	r := &protocol.Report{Seq: p.seq, Calling: p.chance(80), Early: p.chance(40), Notify: p.chance(10), NewBad: p.chance(30)}
-	r.Admitted, r.Rejected = p.dice.Uint64N(1000), p.dice.Uint64N(3)
+	r.Namespace, r.CallTotals = "billing", p.calls()
+	r.Counted = protocol.Counted{Own: p.calls(), Fleet: p.incidentCalls(), Series: p.last.Totals.Series - p.dice.Int64N(2)}
 	r.Snapshot.Snapshot = circuit.Snapshot{
 		Node: "node of " + pod, Workload: "app", AsOf: now, Uncertainty: micros(5000), Gone: p.chance(10),
 		LastCall: sometime(), LastSuccess: sometime(), LastBad: sometime(), OldestBad: sometime(),

@@ -30,6 +30,8 @@ func CheckStatus(cb *v1alpha1.CircuitBreaker) error {
 	is := func(kind string) bool { return Condition(cb, kind) == metav1.ConditionTrue }
 	unknown, tripped := s.Color == v1alpha1.ColorUnknown, is(v1alpha1.ConditionTripped)
 	admitted := ptr.Deref(s.AdmittedPercent, -1)
+	ongoing := len(s.Incidents) > 0 && s.Incidents[0].End == nil
+	isolation := ptr.Deref(meta.FindStatusCondition(s.Conditions, v1alpha1.ConditionNodesIsolated), metav1.Condition{}).Reason
 	var errs []error
 	for rule, holds := range map[string]bool{
 		"Ready is True exactly when neither Stalled nor Reconciling is": is(v1alpha1.ConditionReady) != (is(v1alpha1.ConditionStalled) || is(v1alpha1.ConditionReconciling)),
@@ -43,7 +45,10 @@ func CheckStatus(cb *v1alpha1.CircuitBreaker) error {
 		"Red admits none":                                               s.Color != v1alpha1.ColorRed || admitted == 0,
 		"Shedding means Yellow":                                         !is(v1alpha1.ConditionShedding) || s.Color == v1alpha1.ColorYellow,
 		"a tripped breaker has a deadline, and no other does":           unknown || tripped == (s.RecoveryScheduledAfter != nil),
-		"NodesIsolated means that nodes are listed":                     is(v1alpha1.ConditionNodesIsolated) == (len(s.IsolatedNodes) > 0),
+		"nodes and workloads are blamed only while pods are isolated":   is(v1alpha1.ConditionNodesIsolated) || len(s.IsolatedNodes)+len(s.IsolatedWorkloads) == 0,
+		"NodesFailingAlone means that nodes are listed":                 (isolation == v1alpha1.ReasonNodesFailingAlone) == (len(s.IsolatedNodes) > 0),
+		"an incident goes on exactly while there is trouble or a lock":  unknown || ongoing == (s.Color != v1alpha1.ColorGreen || s.Lock != nil || is(v1alpha1.ConditionNodesIsolated)),
+		"only the newest incident goes on":                              len(s.Incidents) == 0 || !slices.ContainsFunc(s.Incidents[1:], func(i v1alpha1.Incident) bool { return i.End == nil }),
 		"ClockSkewed means that nodes are listed":                       is(v1alpha1.ConditionClockSkewed) == (len(s.SkewedNodes) > 0),
 		"isolated nodes are sorted":                                     slices.IsSorted(s.IsolatedNodes),
 		"there is a color, and a time that it began":                    s.Color != "" && s.Since != nil,

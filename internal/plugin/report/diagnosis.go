@@ -7,11 +7,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/signalbox-dev/signalbox/api/v1alpha1"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
 // noticeableFailures is the percentage of failed calls that is worth a diagnosis
 // while none is rejected.
 const noticeableFailures = 5
+
+const nodeAdvice = "Check the network and DNS there."
 
 // Culprit is where a breaker's trouble lies.
 type Culprit string
@@ -25,6 +28,11 @@ const (
 	// Noise is failures that are spread over all callers, and too few to trip the fleet.
 	Noise Culprit = "Noise"
 )
+
+// label heads a diagnosis in explain and doctor.
+func (c Culprit) label() string {
+	return map[Culprit]string{TheDependency: "Cause", SomeNodes: "Nodes", SomeWorkloads: "Workload", SomePods: "Pods", Noise: "Noise"}[c]
+}
 
 // Diagnosis says where trouble lies, and what to do about it. Its text is not cleaned.
 type Diagnosis struct {
@@ -41,14 +49,14 @@ func (b Breaker) Diagnoses() []Diagnosis {
 	if b.Color() == v1alpha1.ColorUnknown {
 		return nil
 	}
-	if b.tripped() || b.shedding() != nil {
+	if (b.tripped() || b.shedding() != nil) && b.Status.WorkloadsTotal > 0 { // with no callers left there is no telling
 		return []Diagnosis{b.blameDependency()}
 	}
 	var found []Diagnosis
 	if names := b.Status.IsolatedNodes; len(names) > 0 {
 		found = append(found, Diagnosis{SomeNodes, names,
 			"Pods on " + b.isolatedNodes(v1alpha1.MaxListedNodes) + " are Red by themselves, while pods on other nodes succeed.",
-			"Check the network and DNS there."})
+			nodeAdvice})
 	}
 	if names := b.Status.IsolatedWorkloads; len(names) > 0 {
 		found = append(found, Diagnosis{SomeWorkloads, names,
@@ -74,15 +82,23 @@ func (b Breaker) blameDependency() Diagnosis {
 	if b.shedding() != nil {
 		return Diagnosis{TheDependency, nil, "The dependency gets more calls than it serves.", "Give it more capacity or quota, or call it less."}
 	}
+	trouble := "Calls to the dependency fail"
+	if trip := b.Status.LastTrip; trip != nil && trip.Rule == circuit.RuleSlowCallRate {
+		trouble = "Calls to the dependency are slow"
+	}
+	if spec, err := b.Spec.Resolve(); err == nil && spec.MinimumNodes == 1 {
+		return Diagnosis{TheDependency, nil, trouble + ". With minimumNodes at 1, that may be so for only one node or workload.",
+			"Look at the dependency, and then at its callers."}
+	}
 	if b.Status.Clients != nil && *b.Status.Clients == 1 {
-		return Diagnosis{TheDependency, nil, "Calls to the dependency fail. Only one process is attached, so there is none to compare it with.",
+		return Diagnosis{TheDependency, nil, trouble + ". Only one process is attached, so there is none to compare it with.",
 			"Look at the dependency, and then at that pod's config and network."}
 	}
 	if b.Status.WorkloadsTotal == 1 {
-		return Diagnosis{TheDependency, nil, "Calls to the dependency fail across the fleet, which is all one workload.",
+		return Diagnosis{TheDependency, nil, trouble + " across the fleet, which is all one workload.",
 			"Look at the dependency, and then at that workload's last rollout."}
 	}
-	return Diagnosis{TheDependency, nil, "Calls to the dependency fail across the fleet.", "Look at the dependency."}
+	return Diagnosis{TheDependency, nil, trouble + " across the fleet.", "Look at the dependency."}
 }
 
 // justHadIncident reports whether status.traffic was measured in an incident.

@@ -18,6 +18,9 @@ import (
 const (
 	// forgottenAfter is when a lock with no end looks forgotten, as in the alert.
 	forgottenAfter = 4 * time.Hour
+	// missingFor is how long an Event about a missing resource is believed. It allows
+	// for the operator's search, which is rare on a large Redis.
+	missingFor = 3 * v1alpha1.NoResourceEvery
 	// mostNamed is how many breakers or nodes one finding names.
 	mostNamed = 5
 )
@@ -42,6 +45,10 @@ type Install struct {
 	Leases      []coordinationv1.Lease
 	// OperatorError is why Deployments or Leases may be incomplete.
 	OperatorError error
+
+	// NoResource is the Events of that reason, and EventsError why there are none to look at.
+	NoResource  []corev1.Event
+	EventsError error
 
 	// Denied is the verbs that the user may not use on breakers.
 	Denied []string
@@ -85,7 +92,7 @@ func (in *Install) Diagnose() Findings {
 	}
 	found = append(found, in.operator()...)
 	if !in.NoCRD && in.ListError == nil {
-		found = slices.Concat(found, in.reconciliation(), in.redis(), in.clients(), in.locks(), in.nodes())
+		found = slices.Concat(found, in.reconciliation(), in.redis(), in.clients(), in.missing(), in.locks(), in.clocks(), in.culprits())
 	}
 	return slices.Concat(found, in.ownClock(), Findings{in.access()})
 }
@@ -225,14 +232,11 @@ func (in *Install) locks() Findings {
 	return Findings{{OK, "Locks", "None is in force.", "", ""}}
 }
 
-// nodes names each node once, however many breakers list it.
-func (in *Install) nodes() Findings {
-	skewed, isolated := make(map[string]string), make(map[string]string)
+// clocks names each node once, however many breakers list it.
+func (in *Install) clocks() Findings {
+	skewed := make(map[string]string)
 	var redisSkew string
 	for _, b := range in.Breakers {
-		for _, node := range b.Status.IsolatedNodes {
-			isolated[node] = node
-		}
 		if offset := b.RedisSkew(); offset != "" {
 			redisSkew = offset
 			continue
@@ -241,22 +245,74 @@ func (in *Install) nodes() Findings {
 			skewed[node.Name] = node.Name + " " + node.Offset
 		}
 	}
-	list := func(nodes map[string]string) string {
-		return Some(slices.Sorted(maps.Values(nodes)), len(nodes), mostNamed)
-	}
 	var found Findings
 	if redisSkew != "" {
 		found = append(found, Finding{Warning, "Clocks", "Redis's clock seems to be " + redisSkew + ", so locks end at the wrong time.", "Check NTP on Redis's host.", ""})
 	}
 	if len(skewed) > 0 {
-		found = append(found, Finding{Warning, "Clocks", "These differ from Redis's clock: " + list(skewed) + ".", "Check NTP on those nodes.", ""})
+		found = append(found, Finding{Warning, "Clocks", "These differ from Redis's clock: " + Some(slices.Sorted(maps.Values(skewed)), len(skewed), mostNamed) + ".", "Check NTP on those nodes.", ""})
 	}
 	if len(found) == 0 && slices.ContainsFunc(in.Breakers, Breaker.inSync) {
 		found = append(found, Finding{OK, "Clocks", "Every measured node agrees with Redis.", "", ""})
 	}
-	if len(isolated) > 0 {
-		first := in.where(func(b Breaker) bool { return len(b.Status.IsolatedNodes) > 0 })[0]
-		found = append(found, Finding{Warning, "Nodes", "Pods are Red by themselves on " + list(isolated) + ".", "Check the network and DNS there.", first.command("explain")})
+	return found
+}
+
+// culprits has a finding for each kind of trouble on the callers' side. A failing
+// dependency is no fault of the install.
+func (in *Install) culprits() (found Findings) {
+	for _, culprit := range []Culprit{SomeNodes, SomeWorkloads, SomePods, Noise} {
+		var hit []Breaker
+		var first Diagnosis
+		names := make(map[string]bool)
+		for _, b := range in.where(func(b Breaker) bool { return b.isolated() != nil }) {
+			for _, d := range slices.DeleteFunc(b.Diagnoses(), func(d Diagnosis) bool { return d.Culprit != culprit }) {
+				if hit = append(hit, b); len(hit) == 1 {
+					first = d
+				}
+				for _, name := range d.Names {
+					names[name] = true
+				}
+			}
+		}
+		if len(hit) == 0 {
+			continue
+		}
+		words, all := "In "+named(hit)+": "+first.Text, Some(slices.Sorted(maps.Keys(names)), len(names), mostNamed)
+		switch culprit {
+		case SomeNodes:
+			words = "Pods are Red by themselves on " + all + "."
+		case SomeWorkloads:
+			words = "Pods of " + all + " are Red by themselves, while other workloads succeed."
+		}
+		found = append(found, Finding{Warning, culprit.label(), words, first.Advice, hit[0].command("explain")})
+	}
+	return found
+}
+
+// missing names the workloads that open a breaker which has no resource.
+func (in *Install) missing() (found Findings) {
+	if in.EventsError != nil {
+		return Findings{{OK, "Names", "Breakers with no resource were not looked for, as Events cannot be listed.", "", ""}}
+	}
+	events, said := slices.Clone(in.NoResource), make(map[string]bool)
+	slices.SortFunc(events, func(a, b corev1.Event) int { return b.LastTimestamp.Compare(a.LastTimestamp.Time) })
+	for i := range events {
+		e := &events[i]
+		exists := func(b Breaker) bool {
+			return b.Namespace == e.InvolvedObject.Namespace && b.Name == e.InvolvedObject.Name
+		}
+		if said[e.Message] || in.Now.Sub(e.LastTimestamp.Time) > missingFor || slices.ContainsFunc(in.Breakers, exists) {
+			continue
+		}
+		if said[e.Message] = true; len(found) < mostNamed {
+			found = append(found, Finding{Warning, "Names", fmt.Sprintf("%s, as of %s ago.", e.Message, age(e.LastTimestamp.Time, in.Now)),
+				"Mend the name or POD_NAMESPACE, or create the resource. Until then each pod runs that breaker alone.", ""})
+		}
+	}
+	if rest := len(said) - len(found); rest > 0 {
+		found = append(found, Finding{Warning, "Names", fmt.Sprintf("There are %d more like that.", rest), "",
+			"kubectl get events -A --field-selector reason=" + v1alpha1.ReasonNoResource})
 	}
 	return found
 }

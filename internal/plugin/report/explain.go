@@ -42,15 +42,16 @@ type section struct {
 }
 
 func (b Breaker) sections(noLeader string) []section {
-	return []section{
-		{"Stale", yellow, b.staleness(noLeader)},
-		{"Why", bold, b.why()},
-		{"Calls", bold, b.calls()},
-		{"Next", bold, b.next()},
-		{"Clients", bold, b.clients()},
-		{"Nodes", yellow, b.isolation()},
-		{"Clocks", yellow, b.clocks()},
+	sections := []section{{"Stale", yellow, b.staleness(noLeader)}, {"Why", bold, b.why()}}
+	for _, d := range b.Diagnoses() {
+		sections = append(sections, section{d.Culprit.label(), yellow, []passage{say(d.Text + " " + d.Advice)}})
 	}
+	return append(sections,
+		section{"Calls", bold, append(b.calls(), b.traffic()...)},
+		section{"Next", bold, b.next()},
+		section{"Clients", bold, b.clients()},
+		section{"History", bold, b.past()},
+		section{"Clocks", yellow, b.clocks()})
 }
 
 func (b Breaker) staleness(noLeader string) []passage {
@@ -204,7 +205,7 @@ func (b Breaker) calls() []passage {
 		words = "Every call is rejected."
 	case color == v1alpha1.ColorYellow:
 		words = "Probes run, and every other call is rejected."
-	case len(b.Status.IsolatedNodes) > 0:
+	case b.isolated() != nil:
 		words = "Calls run, except in the pods that are Red by themselves."
 	default:
 		words = "Every call runs."
@@ -333,17 +334,31 @@ func (b Breaker) clients() []passage {
 		return []passage{say(fmt.Sprintf(`None is attached, so this breaker protects nothing. A workload attaches by opening "%s" in namespace %s, %s.`,
 			b.Name, b.Namespace, sameRedis))}
 	}
-	return []passage{say(fmt.Sprintf("%d attached.", *b.Status.Clients))}
+	var workloads []string
+	for _, w := range b.Status.Workloads {
+		words := fmt.Sprintf("%d of %s/%s", w.Clients, w.Namespace, w.Name)
+		if w.Rejecting > 0 {
+			words += fmt.Sprintf(" (%d rejecting)", w.Rejecting)
+		}
+		workloads = append(workloads, words)
+	}
+	if total := int(b.Status.WorkloadsTotal); total > mostNamed {
+		workloads = append(workloads[:min(len(workloads), mostNamed)], "and "+Count(total-mostNamed, "more workload"))
+	}
+	return []passage{say(strings.TrimSuffix(fmt.Sprintf("%d attached: %s", *b.Status.Clients, strings.Join(workloads, ", ")), ": ") + ".")}
 }
 
 const sameRedis = "with SIGNALBOX_REDIS_URL and SIGNALBOX_KEY_PREFIX set as the operator has them"
 
-func (b Breaker) isolation() []passage {
-	if len(b.Status.IsolatedNodes) == 0 {
+func (b Breaker) traffic() []passage {
+	t := b.Status.Traffic
+	switch {
+	case t == nil:
 		return nil
+	case t.CallsPerSecond == 0:
+		return []passage{say("There has been less than a call a second since " + at(t.Time.Time, b.Now) + ".")}
 	}
-	return []passage{say("Pods on " + b.isolatedNodes(v1alpha1.MaxListedNodes) + " are Red by themselves. Too few nodes or workloads are failing to trip the fleet, " +
-		"so look at those pods, and at the network and DNS there. Those pods probe and recover alone.")}
+	return []passage{say(fmt.Sprintf("There were about %d a second at %s, and %d%% of those that ran failed.", t.CallsPerSecond, at(t.Time.Time, b.Now), t.FailurePercent))}
 }
 
 func (b Breaker) clocks() []passage {

@@ -77,8 +77,18 @@ func TestExplain(t *testing.T) {
 		"overdue":          {fixture(open("Red", -time.Minute)), []string{"Status is behind: the cool-off should have ended", "was due to turn Yellow"}},
 		"no clients":       {fixture(unused), []string{"protects nothing", `opening "payments" in namespace shop`}},
 		"isolated":         {fixture(isolated(3, "a", "b")), []string{"Pods on a, b and 1 more are Red", "!Every call runs"}},
-		"skewed":           {fixture(skewed("node-b")), []string{"node-b +7s. Skew never changes a color"}},
-		"Redis skewed":     {fixture(redisBehind), []string{"Redis's clock seems to be 2m behind"}},
+		"a bad dependency": {fixture(cooling, workloads(7)), []string{
+			"Cause    Calls to the dependency fail across the fleet.", "12 attached: 2 of shop/app0 (1 rejecting), ", "and 2 more workloads.",
+		}},
+		"its only workload": {fixture(cooling, workloads(1)), []string{"then at that workload's last rollout"}},
+		"a bad pod": {fixture(condition(v1alpha1.ConditionNodesIsolated, "True", v1alpha1.ReasonPodsFailingAlone, "Some pods of x")),
+			[]string{"Pods     Some pods of x. Compare", "!DNS", "!Every call runs"}},
+		"failures that trip nothing": {fixture(failing(30)), []string{"Noise    About 30% of calls fail.", "about 1200 a second", "!DNS"}},
+		"those of an incident": {fixture(failing(30), func(cb *cb) {
+			cb.Status.Incidents = []v1alpha1.Incident{{Start: *ago(time.Hour), End: ago(0), Cause: "Dead", Failed: 31, Rejected: 5200}}
+		}), []string{"!Noise", "(Dead) began at 2027-03-01T11:00:00Z (60m ago) and lasted 1h, with 31 calls failed and 5200 rejected"}},
+		"skewed":       {fixture(skewed("node-b")), []string{"node-b +7s. Skew never changes a color"}},
+		"Redis skewed": {fixture(redisBehind), []string{"Redis's clock seems to be 2m behind"}},
 	} {
 		t.Run(name, func(t *testing.T) { wantWords(t, c.b.Explain(Style{}, ""), c.want...) })
 	}

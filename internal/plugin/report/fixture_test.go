@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -122,6 +123,22 @@ func unused(cb *v1alpha1.CircuitBreaker) { cb.Status.Clients = new(int32(0)) }
 func isolated(total int32, nodes ...string) trait {
 	return func(cb *v1alpha1.CircuitBreaker) {
 		cb.Status.IsolatedNodes, cb.Status.IsolatedNodesTotal = nodes, total
+		condition(v1alpha1.ConditionNodesIsolated, metav1.ConditionTrue, v1alpha1.ReasonNodesFailingAlone, "")(cb)
+	}
+}
+
+func workloads(n int32) trait {
+	return func(cb *v1alpha1.CircuitBreaker) {
+		for i := range n {
+			cb.Status.Workloads = append(cb.Status.Workloads, v1alpha1.Workload{Namespace: "shop", Name: fmt.Sprint("app", i), Clients: 2, Rejecting: 1})
+		}
+		cb.Status.WorkloadsTotal = n
+	}
+}
+
+func failing(percent int32) trait {
+	return func(cb *v1alpha1.CircuitBreaker) {
+		cb.Status.Traffic = &v1alpha1.Traffic{CallsPerSecond: 1200, FailurePercent: percent, Time: *ago(time.Second)}
 	}
 }
 

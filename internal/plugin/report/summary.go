@@ -26,6 +26,10 @@ type Summary struct {
 	Lock               *v1alpha1.Lock     `json:"lock,omitempty"`
 	LockSecondsLeft    *int64             `json:"lockSecondsLeft,omitempty"`
 
+	Traffic            *v1alpha1.Traffic     `json:"traffic,omitempty"`
+	Workloads          []v1alpha1.Workload   `json:"workloads,omitempty"`
+	WorkloadsTotal     int32                 `json:"workloadsTotal,omitempty"`
+	IsolatedWorkloads  []string              `json:"isolatedWorkloads,omitempty"`
 	IsolatedNodes      []string              `json:"isolatedNodes,omitempty"`
 	IsolatedNodesTotal int32                 `json:"isolatedNodesTotal,omitempty"`
 	SkewedNodes        []v1alpha1.SkewedNode `json:"skewedNodes,omitempty"`
@@ -49,6 +53,7 @@ func (b Breaker) Summary() Summary {
 		AdmittedPercent: status.AdmittedPercent, WouldReject: status.WouldReject,
 		LastTrip: status.LastTrip, CoolOffEnds: b.coolOffEnd().UTC(), CoolOffSecondsLeft: b.secondsUntil(b.coolOffEnd()),
 		Lock: b.lock().DeepCopy(), LockSecondsLeft: b.secondsUntil(lockEnd(b.lock())),
+		Traffic: status.Traffic, Workloads: status.Workloads, WorkloadsTotal: status.WorkloadsTotal, IsolatedWorkloads: status.IsolatedWorkloads,
 		IsolatedNodes: status.IsolatedNodes, IsolatedNodesTotal: status.IsolatedNodesTotal,
 		SkewedNodes: status.SkewedNodes, SkewedNodesTotal: status.SkewedNodesTotal,
 	}
@@ -57,6 +62,12 @@ func (b Breaker) Summary() Summary {
 	}
 	if s.Lock != nil {
 		s.Lock.Reason = Clean(s.Lock.Reason)
+	}
+	for i, w := range s.Workloads {
+		s.Workloads[i].Namespace, s.Workloads[i].Name = Clean(w.Namespace), Clean(w.Name)
+	}
+	for i, workload := range s.IsolatedWorkloads {
+		s.IsolatedWorkloads[i] = Clean(workload)
 	}
 	for i, node := range s.IsolatedNodes {
 		s.IsolatedNodes[i] = Clean(node)

@@ -60,15 +60,19 @@ func (t *Table) Frame(breakers []Breaker, height int, now time.Time) string {
 
 func (t *Table) lines(breakers []Breaker, limit int) []string {
 	var rows [][]cell
-	if !t.NoHeaders {
-		heading := t.cells(Breaker{CircuitBreaker: &v1alpha1.CircuitBreaker{}})
-		for i, c := range heading {
-			heading[i] = cell{text: c.heading, tint: bold}
-		}
-		rows = append(rows, heading)
-	}
 	for _, b := range breakers {
 		rows = append(rows, t.cells(b))
+	}
+	return t.set(t.cells(Breaker{CircuitBreaker: &v1alpha1.CircuitBreaker{}}), rows, limit)
+}
+
+// set lines up rows, under the headings of a blank one.
+func (t *Table) set(blank []cell, rows [][]cell, limit int) []string {
+	if !t.NoHeaders {
+		for i, c := range blank {
+			blank[i] = cell{text: c.heading, tint: bold}
+		}
+		rows = slices.Insert(rows, 0, blank)
 	}
 	for _, row := range rows {
 		t.measure(row)
@@ -177,6 +181,8 @@ func (b Breaker) detail() string {
 	}
 	note(b.observes(), "Observe mode")
 	note(len(b.Status.IsolatedNodes) > 0, "isolated: "+b.isolatedNodes(2))
+	note(len(b.Status.IsolatedWorkloads) > 0, "isolated workload: "+b.isolatedWorkloads(2))
+	note(b.isolated() != nil && len(b.Status.IsolatedNodes)+len(b.Status.IsolatedWorkloads) == 0, "some pods are Red")
 	note(len(b.Status.SkewedNodes) > 0, "skew: "+b.Status.Skew)
 	note(b.unused(), "no clients")
 	return strings.Join(parts, "; ")
@@ -198,7 +204,7 @@ var byUrgency = []v1alpha1.Color{v1alpha1.ColorGreen, v1alpha1.ColorUnknown, v1a
 
 func (b Breaker) urgency() int {
 	urgency := 2 * slices.Index(byUrgency, b.Color())
-	if b.Status.Lock != nil || len(b.Status.IsolatedNodes)+len(b.Status.SkewedNodes) > 0 {
+	if b.Status.Lock != nil || b.isolated() != nil || len(b.Status.IsolatedNodes)+len(b.Status.SkewedNodes) > 0 {
 		urgency++
 	}
 	return urgency

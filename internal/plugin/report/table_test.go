@@ -96,6 +96,8 @@ func TestNoControlCharacterIsPrinted(t *testing.T) {
 	everywhere := func(cb *v1alpha1.CircuitBreaker) {
 		cb.Status.Rules, cb.Status.LastTrip.Rule, cb.Status.LastTrip.LastError = hostile, hostile, hostile
 		cb.Status.SkewedNodes[0].Offset = hostile
+		cb.Status.Workloads, cb.Status.IsolatedWorkloads = []v1alpha1.Workload{{Name: hostile, Namespace: hostile}}, []string{hostile}
+		cb.Status.Incidents = []v1alpha1.Incident{{Cause: hostile, Message: hostile, Actions: []v1alpha1.Action{{Kind: hostile, Reason: hostile}}}}
 	}
 	for _, last := range []trait{cooling, locked("Red", hostile, 0), unknown(v1alpha1.ReasonRedisUnavailable, hostile)} {
 		b := fixture(cooling, last, isolated(1, hostile), skewed(hostile), managed(hostile, "Apply", lockFields, 48*time.Hour), everywhere)
@@ -106,6 +108,7 @@ func TestNoControlCharacterIsPrinted(t *testing.T) {
 		wantWords(t, string(summary), `!\u00`, `!\r`, `!\n`)
 		for _, output := range []string{
 			string(summary), (&Table{Wide: true}).Render([]Breaker{b}), b.Explain(Style{}, hostile), b.Explain(Style{Width: 80}, ""),
+			new(Table).RenderHistory(History([]Breaker{b}), noon),
 			(&Install{Now: noon, Server: hostile, Breakers: []Breaker{b}}).Diagnose().Render(Style{}),
 		} {
 			wantWords(t, output, "x\ufffd[2J", "!\n\ufffd")

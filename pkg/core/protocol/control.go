@@ -145,7 +145,9 @@ func (m *Machine) readMeters(now circuit.Instant, meters Meters) {
 // reportTraffic fills in the part of a report that comes from the meters.
 func (m *Machine) reportTraffic(r *Report) {
 	c := &m.controller
-	r.Admitted, r.Rejected = max(c.meters.Ended, c.meters.Started), c.meters.Rejected
+	if m.key == nil {
+		r.CallTotals, r.Counted = m.callTotals(), m.calls.counted
+	}
 	r.Traffic, r.Recent, c.unsent = c.unsent, c.recent, circuit.Traffic{}
 }
 

@@ -56,6 +56,7 @@ func (m *Machine) Succeeded(n int64, at circuit.Instant) {
 	l.window.Succeed(m.config(), n, at)
 	l.called(at)
 	m.controller.succeeded(n)
+	m.calls.succeed(n, m.config().Span(), at)
 	m.reporter.changed(at)
 	if l.sustained.Since() != 0 {
 		m.judgeLocal(at)
@@ -69,7 +70,8 @@ func (m *Machine) Ended(now circuit.Instant, generation uint64, e Ending) bool {
 	if m.key != nil && e.Outcome == circuit.Failure {
 		m.key.parent.keys.blame.failed(m.key.name, now)
 	}
-	if m.noteFailure(now, &e); generation != m.local.generation {
+	if m.noteEnding(now, &e); generation != m.local.generation {
+		m.calls.addRunToIncident() // the call was under way during one
 		return false
 	}
 	quiet := m.reporter.earlyPending() && m.controller.lookAt != circuit.Never
@@ -87,14 +89,18 @@ func (m *Machine) Ended(now circuit.Instant, generation uint64, e Ending) bool {
 // Observed enters a call that ran only because the breaker is in Observe mode. It
 // shows in the counts, but like a rejected call it moves nothing.
 func (m *Machine) Observed(now circuit.Instant, generation uint64, e Ending) {
-	if m.noteFailure(now, &e); generation == m.local.generation {
+	if m.noteEnding(now, &e); generation == m.local.generation {
 		m.enter(now, &e)
 	}
 }
 
-func (m *Machine) noteFailure(now circuit.Instant, e *Ending) {
-	if e.Outcome == circuit.Failure {
+func (m *Machine) noteEnding(now circuit.Instant, e *Ending) {
+	switch e.Outcome {
+	case circuit.Success:
+		m.calls.succeed(1, m.config().Span(), now)
+	case circuit.Failure:
 		m.local.lastFailure = Failure{now, e.Class, e.RetryAfter}
+		m.calls.fail(now)
 	}
 }
 

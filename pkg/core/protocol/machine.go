@@ -9,7 +9,7 @@ import (
 
 // Identity is who a pod is. All its breakers share one.
 type Identity struct {
-	Client, Node, Workload string
+	Client, Node, Namespace, Workload string
 	// InMemory is whether the pod has no Redis at all.
 	InMemory bool
 	// NoSkewReport keeps the pod's wall clock out of its log and its reports.
@@ -47,11 +47,12 @@ type Machine struct {
 	link     link     // whether Redis answers, and the request under way
 	clock    *clock   // Redis's time, and this node's skew
 
-	reporter   reporter   // when to report, and the totals that came back
-	rollCall   rollCall   // from a suspicion to a verdict
-	prober     prober     // leases, and the results of probes
-	controller controller // traffic, and the steps of automatic control
-	announcer  announcer  // changes of color, for people
+	reporter   reporter    // when to report, and the totals that came back
+	rollCall   rollCall    // from a suspicion to a verdict
+	prober     prober      // leases, and the results of probes
+	controller controller  // traffic, and the steps of automatic control
+	calls      callCounter // running totals of calls, for people
+	announcer  announcer   // changes of color, for people
 
 	// A breaker that is used with keys has the first, and a key's machine the second.
 	keys *keyring
@@ -133,6 +134,7 @@ func (m *Machine) Effects(now circuit.Instant) Effects {
 	if m.controller.lookAt == circuit.Never && m.countsRejections(&e.Gate) {
 		m.controller.lookAt = now
 	}
+	m.followIncident(&e.Gate, now)
 	e.Idle = m.controller.lookAt == circuit.Never
 	e.AtRest = m.atRest(&e, now)
 	e.Transitions = m.announce(&e.Gate, now)

@@ -244,7 +244,7 @@ func (m *Machine) RunProbe(now circuit.Instant, probe *Probe, wanted bool) bool 
 
 // EndProbe takes in the result of a call that RunProbe let run.
 func (m *Machine) EndProbe(now circuit.Instant, probe Probe, e Ending, meters Meters) {
-	m.noteFailure(now, &e)
+	m.noteEnding(now, &e)
 	m.readMeters(now, meters)
 	m.local.called(now)
 	m.reporter.changed(now)

@@ -71,6 +71,10 @@ type Totals struct {
 	// Traffic is the sum of all that has been reported since Series began.
 	Traffic circuit.Traffic
 	Series  int64
+	// Calls is the calls of all pods since then, present or gone. Incidents also has
+	// those of earlier series.
+	Calls     CallTotals
+	Incidents IncidentCalls
 
 	RollCallOpen bool
 	// RollCallWait is how long until a roll call would be allowed.

@@ -168,7 +168,7 @@ func (m *Machine) buildReport(request *Request, now circuit.Instant) {
 	}
 	r.seq++
 	report := &Report{
-		Seq: r.seq, Snapshot: Snapshot{Snapshot: snapshot, Clock: m.clock.verdict},
+		Seq: r.seq, Snapshot: Snapshot{Snapshot: snapshot, Namespace: m.settings.Namespace, Clock: m.clock.verdict},
 		Calling: l.lastCall != 0 && now.Sub(l.lastCall) < c.Span() && !snapshot.Gone,
 		Early:   r.early && request.RollCall == 0 && !snapshot.Gone && !m.mirror.State.Control.Alerted(),
 		Notify:  r.notify, NewBad: r.newBad, NewFailures: min(r.newFailures, snapshot.ConsecutiveFailures),
@@ -214,6 +214,7 @@ func (m *Machine) reported(now circuit.Instant, request *Request, reply *Reply) 
 		m.redo(now, report, sameCalls, reply.Totals.RollCallOpen)
 		return
 	}
+	m.calls.counted = Counted{report.CallTotals, reply.Totals.Incidents, reply.Totals.Series}
 	if m.rejoin(); sameCalls {
 		r.reported = report.Counts
 	}

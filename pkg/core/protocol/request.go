@@ -35,6 +35,8 @@ type Request struct {
 	RollCall circuit.Instant
 	Report   *Report
 	Swap     *Swap
+	// Recorded is, in the operator's OpReadFleet, the least that Totals.Incidents can be.
+	Recorded IncidentCalls
 }
 
 // Query says what the reader already has, so that a reply can leave it out.
@@ -70,10 +72,11 @@ type KeyQuery struct {
 // resend cannot double it.
 type Snapshot struct {
 	circuit.Snapshot
-	Clock Clock
-	// Admitted and Rejected are the pod's calls since it opened the breaker. In
-	// Observe mode Rejected is the calls that would have been.
-	Admitted, Rejected uint64
+	// Namespace is the pod's. In a reply it is "" for the breaker's own.
+	Namespace string
+	Clock     Clock
+	// CallTotals is the pod's calls since it opened the breaker.
+	CallTotals
 }
 
 // Clock is a pod's verdict on its own wall clock.
@@ -107,6 +110,8 @@ type Report struct {
 
 	// KeySuccess is when a call of any of the breaker's keys last succeeded, or earlier.
 	KeySuccess circuit.Instant
+
+	Counted Counted
 
 	// Probes is set while the shared state is tripped.
 	Probes *ProbeReport

@@ -71,6 +71,7 @@ func (m *Machine) dropResource(now circuit.Instant) {
 	m.resource = resource{lockedGreen: m.resource.lockedGreen}
 	m.resource.use(m.settings.Fallback)
 	m.mirror = Mirror{}
+	m.disownCalls()
 	m.beginEpoch()
 	m.clearKeys(circuit.Kind(ReasonDeleted))
 	m.replaceLocal(circuit.Transition{Kind: circuit.Kind(ReasonDeleted)}, now)
@@ -84,7 +85,7 @@ func (m *Machine) applyWithoutResource(v *View) {
 		r.strayEpoch = state.Last.Epoch
 		m.local.takeOver(state)
 	}
-	if !r.saidMissing {
+	if m.disownCalls(); !r.saidMissing {
 		r.saidMissing = true
 		m.notice(Notice{Kind: NoResource})
 	}

@@ -13,17 +13,19 @@ import (
 // mixedRounds is for how many rounds reports from two nodes make Totals.ManyNodes.
 const mixedRounds = 3
 
-func encodeRequest(r *protocol.Request, now circuit.Instant) (_ []byte, err error) {
+func encodeRequest(n Name, r *protocol.Request, now circuit.Instant) (_ []byte, err error) {
 	wire := wireRequest{
 		UID: r.UID, Revision: r.Revision, Token: r.Token, Green: r.LockedGreen, Span: floorMicros(r.Span), Expired: r.Expired,
-		Client: r.Client, Epoch: r.Epoch, ID: r.ID, RollCall: floorMicros(r.RollCall),
+		Client: r.Client, Epoch: r.Epoch, ID: r.ID, RollCall: floorMicros(r.RollCall), Recorded: unlessZero(encodeIncidentCalls(r.Recorded)),
 	}
 	if key := r.Key; key != nil {
 		wire.Key = &wireKey{key.Name, floorMicros(key.IdleTimeout), key.MinimumNodes}
 	}
 	wire.Keys = (*wireKeyCursor)(r.Keys)
 	if r.Report != nil {
-		wire.Report = encodeReport(r.Report)
+		if wire.Report = encodeReport(r.Report); r.Report.Namespace == n.Namespace {
+			wire.Report.Snapshot.Namespace = ""
+		}
 	}
 	if swap := r.Swap; swap != nil {
 		wire.Swap = &wireSwap{
@@ -43,6 +45,7 @@ func encodeRequest(r *protocol.Request, now circuit.Instant) (_ []byte, err erro
 func encodeReport(r *protocol.Report) *wireReport {
 	wire := &wireReport{Snapshot: encodeSnapshot(r), Early: r.Early, Notify: r.Notify, Bad: r.NewBad, Failures: r.NewFailures}
 	wire.KeySuccess = floorMicros(r.KeySuccess)
+	wire.Counted = wireCounted{encodeCalls(r.Counted.Own), encodeIncidentCalls(r.Counted.Fleet), r.Counted.Series}
 	if f := r.LastFailure; f.At != 0 {
 		wire.Failure = &wireFailure{ceilMicros(f.At), f.Class, floorMicros(f.RetryAfter)}
 	}
@@ -109,7 +112,7 @@ func decodeTotals(wire *wireTotals, reply *wireReply) protocol.Totals {
 			At: wire.Failure.At.instant(), Class: text.Clean(wire.Failure.Class, circuit.MaxText), RetryAfter: max(0, wire.Failure.RetryAfter.duration()),
 		},
 		Unjudged: wire.Bad > wire.Judged,
-		Traffic:  wire.Traffic, Series: wire.Series,
+		Traffic:  wire.Traffic, Series: wire.Series, Calls: wire.Calls.totals(), Incidents: wire.incidents(),
 		RollCallOpen: wire.RollOpen, RollCallWait: min(reply.RollWait.duration(), time.Second),
 		Probes: protocol.ProbeTotals{Successes: int(count(wire.Probes.Successes)), Failures: int(count(wire.Probes.Failures)), Unused: wire.Unused},
 	}

@@ -117,7 +117,7 @@ func (s *Store) command(ctx context.Context, pipe redis.Pipeliner, eval evalFunc
 	case protocol.OpCountAwaited:
 		cmd = redis.NewCmd(ctx, "hlen", pool)
 	default:
-		encoded, err := encodeRequest(r, s.clock.Now())
+		encoded, err := encodeRequest(x.Name, r, s.clock.Now())
 		if err == nil {
 			return eval(scriptFor(r), ctx, pipe, keys, encoded)
 		}

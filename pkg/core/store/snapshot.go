@@ -13,10 +13,11 @@ import (
 // wireSnapshot is a pod's snapshot. Redis keeps one for each pod and breaker, so
 // its names are short.
 type wireSnapshot struct {
-	Node     string `msgpack:"n"`
-	Workload string `msgpack:"w"`
-	Seq      uint64 `msgpack:"q"`
-	Gone     bool   `msgpack:"z,omitempty"`
+	Node      string `msgpack:"n"`
+	Workload  string `msgpack:"w"`
+	Namespace string `msgpack:"ns,omitempty"` // if it is not the breaker's
+	Seq       uint64 `msgpack:"q"`
+	Gone      bool   `msgpack:"z,omitempty"`
 	// Redis sets Tally, if the snapshot counts in the totals, and also "o", the round.
 	Tally *int64 `msgpack:"g,omitempty"`
 
@@ -36,8 +37,7 @@ type wireSnapshot struct {
 	Recent *wireRecent  `msgpack:"r,omitempty"`
 	Probes *wireResults `msgpack:"p,omitempty"`
 
-	Admitted uint64 `msgpack:"a,omitempty"`
-	Rejected uint64 `msgpack:"x,omitempty"`
+	Calls wireCalls `msgpack:"a"`
 
 	// ClockVerdict is one more than the skew.Verdict, or zero if the clock is not
 	// measured. The other two are in milliseconds.
@@ -123,9 +123,9 @@ func encodeSnapshot(r *protocol.Report) wireSnapshot {
 		Node: r.Node, Workload: r.Workload, Seq: r.Seq, Gone: r.Gone, At: at, Uncertainty: latest - at,
 		LastSuccess: ageOf(ceilMicros(r.LastSuccess), latest), LastCall: earliest(r.LastCall),
 		OldestBad: earliest(r.OldestBad), LastBad: earliest(r.LastBad), IsolatedAt: earliest(r.IsolatedAt), IsolatedRule: r.IsolatedRule,
-		Counts:   unlessZero(counts),
-		Recent:   unlessZero(wireRecent{tenths(r.Recent.Calls), tenths(r.Recent.Failures), tenths(r.Recent.Slow), tenths(r.Recent.Unanswered)}),
-		Admitted: r.Admitted, Rejected: r.Rejected,
+		Counts:    unlessZero(counts),
+		Recent:    unlessZero(wireRecent{tenths(r.Recent.Calls), tenths(r.Recent.Failures), tenths(r.Recent.Slow), tenths(r.Recent.Unanswered)}),
+		Namespace: r.Namespace, Calls: encodeCalls(r.CallTotals),
 	}
 	for _, run := range r.Streak {
 		wire.Streak = append(wire.Streak, wireRun{earliest(run.At), run.N})
@@ -156,7 +156,7 @@ func decodeSnapshot(wire *wireSnapshot, tally int64) protocol.Snapshot {
 	millis := func(n int64) time.Duration {
 		return time.Duration(min(max(n, -maxMillis), maxMillis)) * time.Millisecond
 	}
-	s := protocol.Snapshot{Admitted: wire.Admitted, Rejected: wire.Rejected, Snapshot: circuit.Snapshot{
+	s := protocol.Snapshot{Namespace: text.Clean(wire.Namespace, maxNamespace), CallTotals: wire.Calls.totals(), Snapshot: circuit.Snapshot{
 		Node: text.Clean(wire.Node, circuit.MaxNodeName), Workload: text.Clean(wire.Workload, circuit.MaxNodeName), Gone: wire.Gone,
 		AsOf: wire.At.instant(), Uncertainty: max(0, wire.Uncertainty.duration()),
 		LastCall: wire.LastCall.before(wire.At), LastSuccess: wire.LastSuccess.before(wire.At + wire.Uncertainty),

@@ -66,10 +66,12 @@ type wireRequest struct {
 	Keys     *wireKeyCursor `msgpack:"keys,omitempty"`
 	Report   *wireReport    `msgpack:"report,omitempty"`
 	Swap     *wireSwap      `msgpack:"swap,omitempty"`
+	Recorded *wireCalls     `msgpack:"recorded,omitempty"`
 }
 
 type wireReport struct {
 	Snapshot   wireSnapshot     `msgpack:"snapshot"`
+	Counted    wireCounted      `msgpack:"counted"`
 	Early      bool             `msgpack:"early,omitempty"`
 	Notify     bool             `msgpack:"notify,omitempty"`
 	Bad        bool             `msgpack:"bad,omitempty"`
@@ -141,6 +143,9 @@ type wireTotals struct {
 	Tally   int64           `msgpack:"tally"`
 	Sums    wireCounts      `msgpack:"sums"`
 	Traffic circuit.Traffic `msgpack:"traffic"`
+	// Calls is of this series, and Lost the incidents' calls from before it.
+	Calls wireCalls `msgpack:"calls"`
+	Lost  wireCalls `msgpack:"lost"`
 	// Mixed is the last round in which two nodes reported.
 	Round int64  `msgpack:"round"`
 	Mixed *int64 `msgpack:"mixed"`

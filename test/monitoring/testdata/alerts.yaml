@@ -87,6 +87,32 @@ tests:
           - exp_labels: {severity: warning, namespace: shop, name: pay, node: c}
             exp_annotations: {summary: "Pods on c are Red for shop/pay, and the fleet is not."}
 
+  - name: a workload stays isolated, and blames no node
+    interval: 1m
+    input_series:
+      - {series: 'signalbox_breaker_workload_isolated{namespace="shop",name="pay",workload="shop/cart"}', values: 1x20}
+      - {series: 'signalbox_breaker_isolated_clients{namespace="shop",name="pay",reason="WorkloadsFailingAlone"}', values: 2x20}
+    alert_rule_test:
+      - {alertname: SignalboxWorkloadIsolated, eval_time: 9m}
+      - alertname: SignalboxWorkloadIsolated
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, name: pay, workload: shop/cart}
+            exp_annotations: {summary: "Pods of shop/cart are Red for shop/pay, and other workloads are not."}
+      - {alertname: SignalboxNodeIsolated, eval_time: 11m}
+      - {alertname: SignalboxPodsIsolated, eval_time: 11m}
+
+  - name: pods trip by chance, on and off
+    interval: 1m
+    input_series:
+      - {series: 'signalbox_breaker_isolated_clients{namespace="shop",name="pay",reason="ScatteredFailures"}', values: 1x4 stale 2x3 stale 1x3}
+    alert_rule_test:
+      - alertname: SignalboxPodsIsolated
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, name: pay, reason: ScatteredFailures}
+            exp_annotations: {summary: "Some pods are Red for shop/pay, and no node or workload is to blame."}
+
   - name: a lock with no end is forgotten, even across a time with no leader
     interval: 1m
     input_series:

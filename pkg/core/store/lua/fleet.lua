@@ -9,6 +9,10 @@ if roll ~= 0 and roll == totals.roll then
   totals.rollOpen, totals.judged = nil, roll
   await_none()
 end
+-- The operator has these on record, so whatever is short of them has been lost.
+for name, n in pairs(request.recorded or {}) do
+  totals.lost[name] = math.max(totals.lost[name] or 0, n - (totals.calls[name] or 0))
+end
 local new_round = next_round()
 local _, present, gone = sweep()
 save()

@@ -25,7 +25,7 @@ token, epoch, state_at = string.sub(token or '', 1, 64), tonumber(epoch) or 0, t
 local readable, totals = pcall(cmsgpack.unpack, redis.call('HGET', POOL, 'totals') or '')
 if not readable or type(totals) ~= 'table' then
   totals = {
-    series = now, tally = now % 30000, round = 0, roundAt = now, traffic = {}, green = request.green,
+    series = now, tally = now % 30000, round = 0, roundAt = now, traffic = {}, calls = {}, lost = {}, green = request.green,
     success = 0, bad = 0, judged = 0, dropped = 0, roll = 0, rollDue = 0,
   }
 end

@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,40 +17,45 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/skew"
 )
 
-// sameOffset is how close the nodes' offsets must be for Redis to be the odd one out.
-const sameOffset = time.Second
+const (
+	// sameOffset is how close the nodes' offsets must be for Redis to be the odd one out.
+	sameOffset = time.Second
+	// witnessDelay is how long the other pods take to report calls made after one was isolated.
+	witnessDelay = 2500 * time.Millisecond
+)
 
-// nodes is a breaker's attached clients, by node.
-type nodes struct {
-	clients  int32
-	isolated []string // sorted
-	// admitted and rejected count the attached clients' calls since each began.
-	admitted, rejected int64
+// fleet is a breaker's attached clients.
+type fleet struct {
+	pods  []pod
+	blame blame
+	// rejected counts their rejected calls since each began.
+	rejected int64
 	// clocks has the nodes with a verdict on their clock.
 	clocks map[string]protocol.Clock
-	// recheckAt is when a pod that has just gone Red by itself counts as isolated.
+	// isolating is whether a pod has only just gone Red by itself. It counts as isolated,
+	// or the blame for that is surer, at recheckAt.
+	isolating bool
 	recheckAt circuit.Instant
 }
 
-func survey(fleet *protocol.Reply, state *circuit.State) nodes {
-	n := nodes{clocks: make(map[string]protocol.Clock), recheckAt: circuit.Never}
-	for i := range fleet.Snapshots {
-		r := &fleet.Snapshots[i]
+func survey(reply *protocol.Reply, state *circuit.State, namespace string) fleet {
+	n := fleet{clocks: make(map[string]protocol.Clock), recheckAt: circuit.Never}
+	for i := range reply.Snapshots {
+		r := &reply.Snapshots[i]
 		if r.Gone {
 			continue
 		}
-		node := r.Node
-		n.clients++
-		n.admitted, n.rejected = n.admitted+int64(r.Admitted), n.rejected+int64(r.Rejected)
-		if r.IsolatedAt != 0 && fleet.Stored.State != nil && fleet.Stored.State.Last.Epoch == state.Last.Epoch && !state.Tripped() {
+		node, p := r.Node, pod{Snapshot: &r.Snapshot, workload: cmp.Or(r.Namespace, namespace) + "/" + r.Workload}
+		if r.IsolatedAt != 0 && reply.Stored.State != nil && reply.Stored.State.Last.Epoch == state.Last.Epoch && !state.Tripped() {
 			// The age in the snapshot needs no clock; the time since then is Redis's.
-			age := r.AsOf.Sub(r.IsolatedAt) + fleet.RedisTime().Sub(r.AsOf).Abs()
-			if wait := circuit.IsolationDelay - age; wait > 0 {
-				n.recheckAt = min(n.recheckAt, fleet.Now.Mono.Add(wait))
-			} else {
-				n.isolated = append(n.isolated, node)
+			age := r.AsOf.Sub(r.IsolatedAt) + reply.RedisTime().Sub(r.AsOf).Abs()
+			if p.isolated = age >= circuit.IsolationDelay; !p.isolated {
+				n.isolating, n.recheckAt = true, min(n.recheckAt, reply.Now.Mono.Add(circuit.IsolationDelay-age))
+			} else if age < witnessDelay {
+				n.recheckAt = min(n.recheckAt, reply.Now.Mono.Add(witnessDelay-age))
 			}
 		}
+		n.pods, n.rejected = append(n.pods, p), n.rejected+int64(r.Rejected)
 		// A node's pods share its clock. A skewed one speaks for it, else the surest.
 		known, ok := n.clocks[node]
 		better := r.Clock.Verdict > known.Verdict || r.Clock.Verdict == known.Verdict && r.Clock.Offset.Uncertainty < known.Offset.Uncertainty
@@ -57,22 +63,21 @@ func survey(fleet *protocol.Reply, state *circuit.State) nodes {
 			n.clocks[node] = r.Clock
 		}
 	}
-	slices.Sort(n.isolated)
-	n.isolated = slices.Compact(n.isolated)
+	n.blame = assignBlame(n.pods)
 	return n
 }
 
-func (w *statusWriter) isolation(n *nodes) {
-	w.IsolatedNodes, w.IsolatedNodesTotal = capped(n.isolated)
-	if len(n.isolated) == 0 {
+func (w *statusWriter) isolation(b *blame) {
+	w.IsolatedNodes, w.IsolatedNodesTotal = capped(b.nodes, v1alpha1.MaxListedNodes)
+	w.IsolatedWorkloads, _ = capped(b.workloads, v1alpha1.MaxWorkloads)
+	if b.reason == "" {
 		w.set(v1alpha1.ConditionNodesIsolated, metav1.ConditionFalse, v1alpha1.ReasonNoneIsolated, "No pod is Red by itself")
-		return
+	} else {
+		w.set(v1alpha1.ConditionNodesIsolated, metav1.ConditionTrue, b.reason, b.message)
 	}
-	w.set(v1alpha1.ConditionNodesIsolated, metav1.ConditionTrue, v1alpha1.ReasonNodesFailingAlone,
-		"Pods are Red by themselves, while the fleet is not, on "+list(n.isolated, v1alpha1.MaxListedNodes))
 }
 
-func (w *statusWriter) clocks(n *nodes, tolerance time.Duration) {
+func (w *statusWriter) clocks(n *fleet, tolerance time.Duration) {
 	shown := make(map[string]time.Duration)
 	for _, node := range w.SkewedNodes {
 		shown[node.Name], _ = time.ParseDuration(node.Offset) // zero means not shown
@@ -87,7 +92,7 @@ func (w *statusWriter) clocks(n *nodes, tolerance time.Duration) {
 			words, offsets = append(words, name+" "+offset), append(offsets, clock.Offset.Value)
 		}
 	}
-	w.SkewedNodes, w.SkewedNodesTotal = capped(skewed)
+	w.SkewedNodes, w.SkewedNodesTotal = capped(skewed, v1alpha1.MaxListedNodes)
 
 	limit := text.Duration(tolerance)
 	switch {
@@ -110,8 +115,8 @@ func (w *statusWriter) clocks(n *nodes, tolerance time.Duration) {
 }
 
 // capped returns the part of a list that status holds, and the whole's length.
-func capped[T any](all []T) ([]T, int32) {
-	return all[:min(len(all), v1alpha1.MaxListedNodes)], int32(len(all))
+func capped[T any](all []T, most int) ([]T, int32) {
+	return all[:min(len(all), most)], int32(len(all))
 }
 
 func list(items []string, most int) string {

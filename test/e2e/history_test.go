@@ -1,0 +1,121 @@
+package e2e_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/signalbox-dev/signalbox/api/v1alpha1"
+	"github.com/signalbox-dev/signalbox/internal/lab"
+	"github.com/signalbox-dev/signalbox/pkg/breaker"
+)
+
+// callers is pods that call a dependency, and what they have met.
+type callers struct {
+	*resource
+	down             atomic.Bool
+	failed, rejected atomic.Int64
+}
+
+// start has a new pod make 200 calls a second. Stopping it closes its client.
+func (c *callers) start(node string) (stop func()) {
+	pod := c.pod(node)
+	ctx, cancel := context.WithCancel(c.t.Context())
+	var calling sync.WaitGroup
+	calling.Go(func() {
+		for tick := time.Tick(5 * time.Millisecond); ctx.Err() == nil; <-tick {
+			err := pod.Do(context.Background(), func(context.Context) error {
+				if c.down.Load() {
+					c.failed.Add(1)
+					return lab.ErrDown
+				}
+				return nil
+			})
+			if errors.Is(err, breaker.ErrOpen) {
+				c.rejected.Add(1)
+			}
+		}
+	})
+	c.t.Cleanup(calling.Wait)
+	return func() {
+		cancel()
+		calling.Wait()
+		lab.Must(c.t, pod.Client.Close())
+	}
+}
+
+func (c *callers) awaitMoreRejections() {
+	c.t.Helper()
+	before := c.rejected.Load()
+	lab.Eventually(c.t, func() error { return lab.Equal("600 more rejections", c.rejected.Load() > before+600, true) })
+}
+
+// awaitIncident waits until the newest incident is over, and has the callers' counts within 1%.
+func (c *callers) awaitIncident() v1alpha1.Incident {
+	c.t.Helper()
+	near := func(what string, counted, met int64) error {
+		return lab.Equal(fmt.Sprintf("%d %s calls being within 1%% of %d", counted, what, met), 100*max(counted-met, met-counted) <= met, true)
+	}
+	incident := c.await(func(cb *v1alpha1.CircuitBreaker) error {
+		if len(cb.Status.Incidents) == 0 || cb.Status.Incidents[0].End == nil {
+			return errors.New("no incident has ended")
+		}
+		return errors.Join(near("failed", cb.Status.Incidents[0].Failed, c.failed.Load()), near("rejected", cb.Status.Incidents[0].Rejected, c.rejected.Load()))
+	}).Status.Incidents[0]
+	c.t.Logf("callers met %d failures and %d rejections; status has %+v", c.failed.Swap(0), c.rejected.Swap(0), incident)
+	return incident
+}
+
+func TestHistoryCountsWhatCallersMetThroughFaults(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	// With so short a window, Redis soon drops the snapshot of a pod that has gone.
+	c := &callers{resource: s.create(t, "{window: 1s}")}
+	c.start("node-a")
+	c.start("node-b")
+	leave := c.start("node-c")
+	c.await(clients(3), func(cb *v1alpha1.CircuitBreaker) error {
+		traffic := cb.Status.Traffic
+		return lab.Equal(fmt.Sprintf("there being traffic in %+v", traffic), traffic != nil && traffic.CallsPerSecond > 100 && traffic.CallsPerSecond < 700, true)
+	})
+
+	c.down.Store(true)
+	c.awaitColor(red)
+	c.awaitMoreRejections()
+	leave()
+	c.awaitMoreRejections()
+	s.redis.Do("FLUSHALL")
+	c.awaitMoreRejections()
+	c.awaitEvents(1, "Restored")
+
+	s.operator.Kill()
+	leave = c.start("node-d") // the operator never sees this one
+	c.awaitMoreRejections()
+	leave()
+	c.awaitMoreRejections()
+	s.operator = s.startOperator(t)
+	c.down.Store(false)
+	first := c.awaitIncident()
+	want(t, "the cause", first.Cause, "Dead")
+	c.awaitSeries(`signalbox_breaker_calls_total{verdict="rejected"}`)
+
+	// A second one is over before the operator is back, and the first stays as it was.
+	s.operator.Kill()
+	c.down.Store(true)
+	c.awaitMoreRejections()
+	c.down.Store(false)
+	lab.Eventually(t, func() error {
+		before := c.rejected.Load()
+		time.Sleep(time.Second)
+		return lab.Equal("the rejections of a second", c.rejected.Load()-before, 0)
+	})
+	s.operator = s.startOperator(t)
+	c.awaitIncident()
+	incidents := c.await().Status.Incidents
+	want(t, "the incidents", len(incidents), 2)
+	want(t, "the start of the first", incidents[1].Start, first.Start)
+}
