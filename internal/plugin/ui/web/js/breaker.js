@@ -3,7 +3,7 @@
 import { askToConfirm } from "./confirm.js";
 import { byId, el, patch } from "./dom.js";
 import { failingKeys, nodesAndClocks, workloads } from "./fleet.js";
-import { number, percent } from "./format.js";
+import { dateAndTime, number, percent } from "./format.js";
 import { incidents } from "./incidents.js";
 import { panel, qualifiedName, shape, signal, tags } from "./parts.js";
 import { plots } from "./plot.js";
@@ -50,7 +50,7 @@ function summary(breaker) {
       shape(breaker.color),
       el("hgroup", {},
         el("h1", { tabindex: -1 }, qualifiedName(breaker), tags(breaker)),
-        el("p", {}, breaker.headline, " ", breaker.partlyRejecting && signal("Yellow", "Some calls rejected"))),
+        el("p", {}, breaker.headline.replace(/\d{4}-\S+Z/, dateAndTime), " ", breaker.partlyRejecting && signal("Yellow", "Some calls rejected"))),
       el("div", { class: "actions" }, button("lock", "Lock…"), breaker.unlockable && button("unlock", "Unlock…"), button("reset", "Reset…"))),
     el("dl", { class: "figures" },
       figure("Calls a second", number(breaker.traffic?.callsPerSecond)),
