@@ -109,6 +109,8 @@ func testByKeyboard(t *testing.T, s *stack) {
 	page.look("reset-dialog")
 	page.Press(kb.Tab + kb.Enter)
 	page.Await("#outcome", "keyboard/payments is reset, and Green")
+	page.Await(".timeline li", `^Tripped: ConsecutiveFailures .* Lasted .* 5 calls failed .* Reset$`)
+	page.Await(`[aria-label="Workloads"]`, "/checkout 1 0")
 	lab.Eventually(t, lab.All(breaker.Green, pod))
 }
 

@@ -69,7 +69,7 @@ func testWorstFirst(t *testing.T, s *stack) {
 	const names = ".breakers tbody a"
 	s.stage(t)
 	page := s.open(t, s.page.Address)
-	page.Await(names, "^shop/mail\nshop/payments\ntravel/quotes\ntravel/geocoder\nshop/webhooks\nshop/catalog\nshop/reviews$")
+	page.Await(names, "^shop/payments\nshop/mail\ntravel/quotes\ntravel/geocoder\nshop/webhooks\nshop/catalog\nshop/reviews$")
 	page.Await("#tally", "^All 7 Red 2 Yellow 1 Unknown 1 Green 3$")
 	page.Await(rowOf("travel/quotes"), `^Yellow travel/quotes \S+ 4,800 6% 35% 18 .*Overloaded`)
 	page.Await(rowOf("shop/webhooks"), "^Green .* Some calls rejected")
@@ -78,7 +78,7 @@ func testWorstFirst(t *testing.T, s *stack) {
 	page.look("board")
 
 	page.Click(`#tally a[href$="Red"]`)
-	page.Await(names, "^shop/mail\nshop/payments$")
+	page.Await(names, "^shop/payments\nshop/mail$")
 	page.Press("/INVOICES") // one of its workloads
 	page.Await(names, "^shop/payments$")
 	page.Click(rowOf("shop/payments") + " .detail") // the whole row is a link
@@ -102,7 +102,7 @@ func testEveryPart(t *testing.T, s *stack) {
 	page.Await(".explanation", "Why It tripped at .* because the dependency seemed dead", "kubectl signalbox reset payments -n shop")
 	page.Await(`[aria-label="Workloads"]`, "billing/invoices 12 12")
 	page.Await(".timeline li",
-		`(?m)\ATripped: Dead .* Ongoing for \S+ · 611 calls failed · 301,800 rejected`,
+		`(?m)\ATripped: Dead .* Ongoing, \S+ so far · 611 calls failed · 301,800 rejected`,
 		`(?m)^Shedding: Overloaded .* Lasted 11m .* Locked Green: more capacity is coming .* Unlocked$`,
 		`(?m)^Reset \S+ \S+ UTC\z`)
 

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -53,7 +54,12 @@ func (b Breaker) Row() Row {
 }
 
 // Urgency is greater for a breaker that more needs attention.
-func (b Breaker) Urgency() int { return b.urgency() }
+func (b Breaker) Urgency() int {
+	if b.Color() == v1alpha1.ColorRed && b.lock() == nil {
+		return math.MaxInt // a Red that nobody chose is worse than a lock
+	}
+	return b.urgency()
+}
 
 // StatusWritten returns when status was last written, by the API server's clock.
 func (b Breaker) StatusWritten() time.Time { return lastWrite(&b.ObjectMeta, "status") }
@@ -180,7 +186,7 @@ func (b Breaker) Page(noLeader string) Page {
 		for _, passage := range part.passages {
 			section.Passages = append(section.Passages, Passage{Clean(passage.text), passage.command})
 		}
-		if len(section.Passages) > 0 {
+		if len(section.Passages) > 0 && section.Label != "History" { // the timeline has that
 			p.Explanation = append(p.Explanation, section)
 		}
 	}

@@ -2,32 +2,19 @@ package report
 
 import (
 	"cmp"
-	"time"
 
 	"github.com/signalbox-dev/signalbox/api/v1alpha1"
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
-// TimelineEntry is an incident as the live page's timeline shows it.
+// TimelineEntry is an incident as the live page's timeline shows it. Its cause and the
+// kinds of its actions are in words.
 type TimelineEntry struct {
-	Start time.Time `json:"start"`
-	// End is zero while it goes on.
-	End   time.Time `json:"end,omitzero"`
-	Title string    `json:"title"`
+	v1alpha1.Incident
 	// Color is the one that callers mostly met.
 	Color v1alpha1.Color `json:"color"`
 	// Length is "" for a reset, which has none.
-	Length   string           `json:"length,omitempty"`
-	Message  string           `json:"message,omitempty"`
-	Failed   int64            `json:"failed"`
-	Rejected int64            `json:"rejected"`
-	Actions  []TimelineAction `json:"actions,omitempty"`
-}
-
-// TimelineAction is a lock, an unlock or a reset during an incident.
-type TimelineAction struct {
-	Time time.Time `json:"time"`
-	Text string    `json:"text"`
+	Length string `json:"length,omitempty"`
 }
 
 type cause struct {
@@ -52,21 +39,15 @@ var causes = map[string]cause{
 }
 
 func (b Breaker) timeline() (entries []TimelineEntry) {
-	for _, incident := range b.Status.Incidents {
+	for _, incident := range History([]Breaker{b}) {
 		c := cmp.Or(causes[incident.Cause], cause{"Tripped: " + incident.Cause, v1alpha1.ColorRed})
-		e := TimelineEntry{
-			Start: incident.Start.Time, End: timeOf(incident.End), Title: Clean(c.title), Color: c.color,
-			Message: Clean(incident.Message), Failed: incident.Failed, Rejected: incident.Rejected,
+		e := TimelineEntry{Incident: incident.Incident, Color: c.color}
+		if e.Cause != v1alpha1.CauseReset {
+			e.Length = incident.Length(b.Now)
 		}
-		if incident.Cause != v1alpha1.CauseReset {
-			e.Length = span(max(time.Second, cmp.Or(e.End, b.Now).Sub(e.Start)))
-		}
-		for _, action := range incident.Actions {
-			text := cmp.Or(causes[action.Kind].title, action.Kind)
-			if action.Reason != "" {
-				text += ": " + action.Reason
-			}
-			e.Actions = append(e.Actions, TimelineAction{action.Time.Time, Clean(text)})
+		e.Cause = c.title
+		for i, action := range e.Actions {
+			e.Actions[i].Kind = cmp.Or(causes[action.Kind].title, action.Kind)
 		}
 		entries = append(entries, e)
 	}

@@ -9,12 +9,12 @@ export function incidents(breaker) {
   return panel("Incidents", el("ol", { class: "timeline" }, breaker.incidents.map(incident)));
 }
 
-function incident({ start, end, title, color, length, message, failed, rejected, actions }) {
-  const lasted = end ? `Lasted ${length}` : el("b", {}, `Ongoing for ${length}`);
+function incident({ start, end, cause, color, length, message, failed, rejected, actions }) {
+  const lasted = end ? `Lasted ${length}` : el("b", {}, `Ongoing, ${length}`);
   return el("li", { class: color },
     shape(color),
-    el("h3", {}, title, " ", el("time", { datetime: start }, dateAndTime(start))),
+    el("h3", {}, cause, " ", el("time", { datetime: start }, dateAndTime(start))),
     length && el("p", {}, lasted, ` · ${count(failed, "call")} failed · ${number(rejected)} rejected`),
     message && el("p", { class: "muted" }, message),
-    actions?.map(({ time, text }) => el("p", {}, el("time", { datetime: time }, timeOfDay(time)), " ", text)));
+    actions?.map(({ time, kind, reason }) => el("p", {}, el("time", { datetime: time }, timeOfDay(time)), ` ${kind}`, reason && `: ${reason}`)));
 }
