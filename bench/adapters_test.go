@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"database/sql/driver"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -84,16 +85,37 @@ func download(b *breaker.Breaker, n int) func() {
 }
 
 func upload(b *breaker.Breaker, n int) func() {
+	return uploadThrough(func(next http.RoundTripper) http.RoundTripper {
+		if b == nil {
+			return next
+		}
+		return breakerhttp.NewTransport(next, breakerhttp.Fixed(b))
+	}, n)
+}
+
+// wrappedRequest is the least that can watch a body: a request must be copied to be
+// given another, and this one only passes each Read on.
+type wrappedRequest struct {
+	request http.Request
+	io.ReadCloser
+}
+
+func wrapBody(next http.RoundTripper) http.RoundTripper {
+	return roundTripFunc(func(r *http.Request) (*http.Response, error) {
+		wrapped := &wrappedRequest{*r, r.Body}
+		wrapped.request.Body = wrapped
+		return next.RoundTrip(&wrapped.request)
+	})
+}
+
+func uploadThrough(wrap func(http.RoundTripper) http.RoundTripper, n int) func() {
 	body, response := new(pieces), &http.Response{StatusCode: http.StatusNoContent, Body: http.NoBody}
 	request := httptest.NewRequest(http.MethodPost, "/", body)
 	request.ContentLength = int64(n * len(copyBuffer))
-	var transport http.RoundTripper = roundTripFunc(func(r *http.Request) (*http.Response, error) {
+	transport := wrap(roundTripFunc(func(r *http.Request) (*http.Response, error) {
 		drain(r.Body)
 		return response, nil
-	})
-	if b != nil {
-		transport = breakerhttp.NewTransport(transport, breakerhttp.Fixed(b))
-	}
+	}))
 	return func() {
 		body.left = n
 		_, _ = transport.RoundTrip(request) //nolint:bodyclose // it has none
@@ -218,16 +240,33 @@ func timeRound(call func()) time.Duration {
 	return time.Since(began)
 }
 
+// compareRounds has rounds of two calls take turns, so that both meet the same noise.
+// It returns the median of the nanoseconds that the first takes more.
+func compareRounds(b *testing.B, call, baseline func()) float64 {
+	var whole, added []time.Duration
+	for b.Loop() {
+		with, without := timeRound(call), timeRound(baseline)
+		whole, added = append(whole, with), append(added, with-without)
+	}
+	b.ReportMetric(float64(quantile(whole, 0.5))/roundCalls, "ns/op")
+	return float64(quantile(added, 0.5)) / roundCalls
+}
+
 // BenchmarkAdapter measures what each adapter adds to a call.
 func BenchmarkAdapter(b *testing.B) {
 	for _, w := range []workload{{config: rateOnly}, {}} {
 		b.Run("rules="+w.rules(), func(b *testing.B) { measureAdapters(b, attached(b, w.config)) })
 	}
+	for _, n := range []int{smallPieces, largePieces} {
+		b.Run(fmt.Sprint("kind=BareWrapper/pieces=", n), func(b *testing.B) {
+			b.ReportMetric(compareRounds(b, uploadThrough(wrapBody, n), upload(nil, n)), "added-ns")
+		})
+	}
 }
 
-// measureAdapters has rounds with and without the adapter take turns, so that both
-// meet the same noise, and reports the median of their differences.
 func measureAdapters(b *testing.B, payments *breaker.Breaker) {
+	timed, cancel := context.WithTimeout(b.Context(), time.Hour)
+	defer cancel()
 	for _, adapter := range []struct {
 		name   string
 		pieces int
@@ -245,6 +284,7 @@ func measureAdapters(b *testing.B, payments *breaker.Breaker) {
 		{"Stream/messages=small", smallPieces, stream},
 		{"Stream/messages=large", largePieces, stream},
 		{"Stream/context=cancellable", smallPieces, func(guard *breaker.Breaker, n int) func() { return streamIn(b.Context(), guard, n) }},
+		{"Stream/context=deadline", largePieces, func(guard *breaker.Breaker, n int) func() { return streamIn(timed, guard, n) }},
 		{"SQL/rows=small", smallPieces, query},
 		{"SQL/rows=large", largePieces, query},
 	} {
@@ -252,14 +292,8 @@ func measureAdapters(b *testing.B, payments *breaker.Breaker) {
 			guarded, straight := adapter.call(payments, adapter.pieces), adapter.call(nil, adapter.pieces)
 			guarded()
 			before := payments.Stats().Successes
-			var whole, added []time.Duration
-			for b.Loop() {
-				with, without := timeRound(guarded), timeRound(straight)
-				whole, added = append(whole, with), append(added, with-without)
-			}
+			atMost(b, "added-ns", compareRounds(b, guarded, straight), 150)
 			lab.Must(b, lab.Equal("successes", payments.Stats().Successes-before, uint64(b.N*roundCalls)))
-			b.ReportMetric(float64(quantile(whole, 0.5))/roundCalls, "ns/op")
-			atMost(b, "added-ns", float64(quantile(added, 0.5))/roundCalls, 150)
 			atMost(b, "added-allocations", testing.AllocsPerRun(1000, guarded)-testing.AllocsPerRun(1000, straight), 1)
 		})
 	}
