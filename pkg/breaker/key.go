@@ -88,7 +88,7 @@ func (g *gate) admitKey(ctx context.Context) (pass, error) {
 		b = g.tally.breaker
 	}
 	if !g.healthy || g.denied != nil || g.timed != nil {
-		return g.admitAny(ctx)
+		return g.admitAny(ctx, myStripe())
 	}
 	if g.Measured {
 		g.tally.first.started.Add(1)

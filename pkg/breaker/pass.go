@@ -44,14 +44,17 @@ func (g *gate) admitSlowly(ctx context.Context) (pass, error) {
 	if g.keyed {
 		return g.admitKey(ctx)
 	}
-	if g.denied == nil && g.stripes.mine().startInBeat(g.pulse) { // the usual way in automatic mode
+	stripe := myStripe()
+	if g.denied == nil && g.stripes[stripe].startInBeat(g.pulse) { // the usual way in automatic mode
 		return pass{gate: g}, nil
 	}
-	return g.admitAny(ctx)
+	return g.admitAny(ctx, stripe)
 }
 
-func (g *gate) admitAny(ctx context.Context) (pass, error) {
-	if g.keyed && g.denied == nil && g.stripes.mine().startInBeat(g.pulse) {
+// admitAny is given its caller's stripe, since deeper in the stack it may get another,
+// and startInBeat would then never see what countStart has noted.
+func (g *gate) admitAny(ctx context.Context, stripe uint64) (pass, error) {
+	if g.keyed && g.denied == nil && g.stripes[stripe].startInBeat(g.pulse) {
 		return pass{gate: g}, nil
 	}
 	b := g.tally.breaker
@@ -65,7 +68,7 @@ func (g *gate) admitAny(ctx context.Context) (pass, error) {
 		return pass{g, b.client.clock.Now()}, nil
 	}
 	if g.Share == 1 || g.Share > 0 && circuit.Admits(b.meters().tickets.Add(1), g.Share) {
-		return g.begin(ctx), nil
+		return g.begin(ctx, stripe), nil
 	}
 	if err := ctx.Err(); err != nil {
 		return pass{}, err
@@ -81,14 +84,14 @@ func (g *gate) admitAny(ctx context.Context) (pass, error) {
 }
 
 // begin starts an admitted call, and times it if the gate asks for that.
-func (g *gate) begin(ctx context.Context) pass {
+func (g *gate) begin(ctx context.Context, stripe uint64) pass {
 	if g.timed == nil {
 		return pass{gate: g}
 	}
 	b := g.tally.breaker
 	now := b.client.clock.Now()
 	if g.Measured {
-		g.countStart()
+		g.countStart(stripe)
 		b.meters().startTiming(ctx, b.client.clock.Time(now))
 	}
 	return pass{g.timed, now}

@@ -70,7 +70,7 @@ func (p pass) underWay() bool { return p.Measured && p.probe == nil && !p.unadmi
 func (b *Breaker) countLateFailure(ctx context.Context, e *ending) {
 	if g := b.currentGate(); g.Share > 0 {
 		if g.Measured {
-			g.countStart()
+			g.countStart(myStripe())
 		}
 		pass{g, countedStream}.count(ctx, e)
 	}

@@ -153,10 +153,10 @@ func (b *Breaker) retireTally(generation uint64) {
 func (t *tally) retired() bool { return t.first.beat.Load() == retired }
 
 // countStart counts the start of a timed call. Under the slow-call rule every call is one.
-func (g *gate) countStart() {
+func (g *gate) countStart(stripe uint64) {
 	s := &g.tally.first
 	if g.stripes != noStripes {
-		s = g.stripes.mine()
+		s = &g.stripes[stripe].counter
 		if beat := g.pulse.beat.Load(); beat > 0 && g.slowerThan() == 0 {
 			s.timedBeat.Store(beat)
 		}
