@@ -82,7 +82,11 @@ func decodeSpec(body string) (circuit.Spec, error) {
 // encodeState writes a state. If it was computed from a document with unknown
 // fields, each part of that document that has not changed is kept as it was.
 func encodeState(state *circuit.State, from string, now circuit.Instant) (string, error) {
-	encoded, err := marshal(stateDocument{format, *state, state.WaitLeft(now)})
+	document := stateDocument{format, *state, state.WaitLeft(now)}
+	if state.Last.Kind == circuit.Tripped && state.LastTrip == state.Last {
+		document.LastTrip = circuit.Transition{} // every pod has to read a trip's push before it rejects
+	}
+	encoded, err := marshal(document)
 	if err != nil || from == "" {
 		return encoded, err
 	}
@@ -128,6 +132,9 @@ func decodeState(token, body string, age time.Duration, heard circuit.Instant) (
 		return protocol.Stored{Token: token}, corrupt("state", err)
 	}
 	state := &document.State
+	if state.Last.Kind == circuit.Tripped && state.LastTrip == (circuit.Transition{}) {
+		state.LastTrip = state.Last
+	}
 	state.SetWaitLeft(document.WaitLeft, age, heard)
 	cleanTransition(&state.Last)
 	cleanTransition(&state.LastTrip)

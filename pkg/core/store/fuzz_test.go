@@ -59,6 +59,20 @@ func TestUnknownFieldsOfAStateAreKept(t *testing.T) {
 	}
 }
 
+func TestTripIsWrittenOnceAndReadAsTheLastTripToo(t *testing.T) {
+	config, _ := circuit.Config{}.Resolve()
+	tripped := rewrite(t, seedState, func(s *circuit.State) {
+		*s, _ = s.Trip(&config, circuit.Cause{Rule: "Dead"}, "A", circuit.Moment{Mono: heard, Wall: time.Unix(1e9, 0).UTC()})
+	})
+	if strings.Count(tripped, "Dead") != 1 {
+		t.Errorf("the trip was written as %s", tripped)
+	}
+	reset := rewrite(t, tripped, func(s *circuit.State) { *s, _ = s.Reset("id", "B", circuit.Moment{Mono: heard}) })
+	if !strings.Contains(reset, `"lastTrip":{"epoch":9,"kind":"Tripped","time":"2001-09-09T01:46:40Z","author":"A","cause":{"rule":"Dead"}`) {
+		t.Errorf("after a reset the state is %s", reset)
+	}
+}
+
 func checkText(t *testing.T, texts ...string) {
 	for _, s := range texts {
 		if !utf8.ValidString(s) || strings.ContainsFunc(s, unicode.IsControl) || len(s) > circuit.MaxReasonBytes {
