@@ -48,7 +48,7 @@ func story(s *stage, stay bool) {
 	lab.Must(s, err)
 	var workloads []*lab.Process
 	for node, skew := range map[string]string{"node-a": "0s", "node-b": "90s", "node-c": "0s"} {
-		env := []string{"SIGNALBOX_REDIS_URL=" + redis.URL(), "POD_NAMESPACE=default", "NODE_NAME=" + node}
+		env := []string{"SIGNALBOX_REDIS_URL=" + redis.URL(), "POD_NAMESPACE=default", "SIGNALBOX_WORKLOAD=checkout", "NODE_NAME=" + node}
 		workloads = append(workloads, lab.Start(s, env, self, "-workload", server.URL+"/charge", "-skew", skew))
 		s.pause(30 * time.Millisecond)
 	}

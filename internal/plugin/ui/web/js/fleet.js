@@ -11,7 +11,8 @@ function listed({ items, total }, columns) {
 }
 
 export function workloads(breaker) {
-  const rejecting = (w) => (w.rejecting === 0 ? "0" : signal(w.rejecting < w.clients ? "Yellow" : "Red", number(w.rejecting)));
+  const color = (w) => (w.rejecting < w.clients || breaker.color === "Yellow" ? "Yellow" : "Red");
+  const rejecting = (w) => (w.rejecting === 0 ? "0" : signal(color(w), number(w.rejecting)));
   const rows = listed(breaker.workloads, [
     { heading: "Workload", content: qualifiedName },
     { heading: "Clients", class: "number", content: (w) => number(w.clients) },

@@ -44,7 +44,7 @@ function plot({ label, value, format, ceiling, unit = "" }, periods) {
   const values = periods.map((period) => (period.color === "Unknown" ? undefined : value(period)));
   const known = values.filter((v) => v !== undefined);
   const top = ceiling(Math.max(0, ...known));
-  const { line, area } = steps(periods, values.map((v) => (v === undefined ? v : Math.round(size * (1 - v / top)))));
+  const line = steps(periods, values.map((v) => (v === undefined ? v : Math.round(size * (1 - v / top)))));
   const range = known.length > 0 ? `from ${format(Math.min(...known))} to ${format(Math.max(...known))}` : "not known";
 
   return el("figure", { class: "plot" },
@@ -52,21 +52,14 @@ function plot({ label, value, format, ceiling, unit = "" }, periods) {
     el("div", { class: "scale", "aria-hidden": "true" }, el("span", {}, shortNumber(top), unit), el("span", {}, "0")),
     el("svg", { viewBox: `0 0 ${size} ${size}`, preserveAspectRatio: "none", role: "img", "aria-label": `${label}: ${range}` },
       el("path", { class: "rules", d: `M0 0H${size}M0 ${size / 2}H${size}M0 ${size}H${size}` }),
-      el("path", { class: "area", d: area }),
       el("path", { class: "line", d: line }),
       periods.map(({ color, time, left, right }, i) =>
         el("rect", { class: `period ${color}`, x: left, width: right - left, height: size },
           el("title", {}, `From ${timeOfDay(time)} UTC: ${color}. ${label}: ${format(values[i])}`)))));
 }
 
-/** Returns the paths of a stepped line and of the area under it, with a gap where y is undefined. */
+/** Returns the path of a stepped line, with a gap where y is undefined. */
 function steps(periods, ys) {
-  let line = "";
-  let area = "";
-  periods.forEach(({ left, right }, i) => {
-    if (ys[i] === undefined) return;
-    line += `${ys[i - 1] === undefined ? "M" : "L"}${left} ${ys[i]}H${right}`;
-    area += `M${left} ${size}V${ys[i]}H${right}V${size}z`;
-  });
-  return { line, area };
+  const step = ({ left, right }, i) => (ys[i] === undefined ? "" : `${ys[i - 1] === undefined ? "M" : "L"}${left} ${ys[i]}H${right}`);
+  return periods.map(step).join("");
 }
