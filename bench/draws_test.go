@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,10 +19,10 @@ import (
 var (
 	draws   = flag.Int("draws", 10, "how many incidents TestRandomIncidents draws")
 	maxRate = flag.Float64("max-rate", 1000, "the most calls a second that they have")
+	// The default is past the seeds that the controller was tuned on.
+	firstSeed = flag.Uint64("first", 30_000, "the seed of the first of them")
+	drawPeers = flag.String("peers", "", "the contenders that play them, with commas between; empty for all")
 )
-
-// firstSeed is past the seeds that the simulator's own tests draw.
-const firstSeed = 10_000
 
 // playVirtually plays an incident to a contender, whose clock keeps step with the simulator's.
 func playVirtually(t *testing.T, in *sim.Incident, seed uint64, peer contender) (tally *sim.Tally) {
@@ -74,10 +75,19 @@ func TestPeersFollowTheFakeClock(t *testing.T) {
 	}
 }
 
-// TestRandomIncidents plays the simulator's random incidents to simulated Signalbox pods
-// and to each contender. It prints every score as a benchmark result, for ./report.
+// TestRandomIncidents plays the simulator's random incidents to simulated Signalbox pods,
+// and to the contenders where rejecting can help. It prints every score as a benchmark
+// result, for ./report.
 func TestRandomIncidents(t *testing.T) {
-	for seed := uint64(firstSeed); seed < firstSeed+uint64(*draws); seed++ {
+	peers := contenders
+	if *drawPeers != "" {
+		names := strings.Split(*drawPeers, ",")
+		peers = slices.DeleteFunc(slices.Clone(peers), func(c contender) bool { return !slices.Contains(names, c.name) })
+		if len(peers) != len(names) {
+			t.Fatalf("-peers %s has a name that is no contender's", *drawPeers)
+		}
+	}
+	for seed := *firstSeed; seed < *firstSeed+uint64(*draws); seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			in := sim.Draw(seed, *maxRate)
@@ -92,7 +102,10 @@ func TestRandomIncidents(t *testing.T) {
 			}
 			world := in.NewWorld(seed)
 			record("signalbox", in.Play(world.Clock, seed, world.Admit))
-			for _, peer := range contenders {
+			if !in.Helpable() {
+				return
+			}
+			for _, peer := range peers {
 				record(peer.name, playVirtually(t, &in, seed, peer))
 			}
 		})

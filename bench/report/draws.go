@@ -13,11 +13,11 @@ func printDraws(groups []*group) {
 		return
 	}
 	slices.SortFunc(groups, func(a, b *group) int { return cmp.Compare(b.name, a.name) })
-	groups[0].printHeader("Random incidents, %")
 	draws := 0
 	for _, g := range groups {
 		n := len(g.of[signalbox].values[served])
 		draws += n
+		g.printHeader("Random incidents, %")
 		lost := func(c string) float64 { return 100 - mean(g.of[c].values[served]) }
 		enough, often := 96.0, 99.0
 		if g.name == "true" {
@@ -33,6 +33,7 @@ func printDraws(groups []*group) {
 			return 100 * float64(len(good)) / float64(n)
 		}
 		g.printRow(fmt.Sprintf("Incidents with %.0f%% or more served", enough), tenths(share), figure(often), verdict(share(signalbox) >= often))
+		fmt.Println()
 	}
-	fmt.Printf("\n%d incidents in virtual time, of up to %.0f calls a second. The bar of the mean lost is half the best peer's.\n\n", draws, groups[0].of[signalbox].median("max-rate"))
+	fmt.Printf("%d incidents in virtual time, of up to %.0f calls a second. The bar of the mean lost is half the best peer's.\n\n", draws, groups[0].of[signalbox].median("max-rate"))
 }

@@ -3,6 +3,7 @@ package sim_test
 import (
 	"flag"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -145,6 +146,58 @@ func TestOneTenantsRefusalsDoNotStopTheRest(t *testing.T) {
 		})
 		if p := f.Pods[0]; f.rejected[p] > f.ran[p]/20 {
 			t.Errorf("with %d%% refused, a pod ran %d calls and rejected %d", percent, f.ran[p], f.rejected[p])
+		}
+	}
+}
+
+func TestWhatOnlyLooksLikeAQueueIsRiddenOut(t *testing.T) {
+	for name, took := range map[string]func(since time.Duration, dice *rand.Rand) float64{
+		"slower, with a heavy tail": func(_ time.Duration, dice *rand.Rand) float64 { return 0.3 * math.Exp(0.8*dice.NormFloat64()) },
+		"slower by degrees":         func(since time.Duration, _ *rand.Rand) float64 { return 0.02 + min(0.7, since.Seconds()/4) },
+		"timeouts of a hang that is over": func(since time.Duration, _ *rand.Rand) float64 {
+			if since < 900*time.Millisecond {
+				return 10
+			}
+			return 0.02
+		},
+	} {
+		f := run(circuit.Config{}, 20, near, func(_ *sim.Pod, since time.Duration, dice *rand.Rand) (time.Duration, protocol.Ending) {
+			return time.Duration(took(since, dice) * float64(time.Second)), protocol.Ending{}
+		})
+		if p := f.Pods[0]; f.rejected[p] > f.ran[p]/100 {
+			t.Errorf("%s: a pod ran %d calls and rejected %d", name, f.ran[p], f.rejected[p])
+		}
+	}
+}
+
+func TestBatchesOfLongCallsAreLearnedAndAHangStillTrips(t *testing.T) {
+	for distance, size := range map[time.Duration]int{near: 100, 0: 20} {
+		w := sim.NewWorld(new(sim.Clock), circuit.Config{}, 1)
+		p := w.AddPod("node", "app", distance)
+		// calls makes fifty a second, waits, and reports whether the breaker was ever not Green.
+		calls := func(n int, took, wait time.Duration) (acted bool) {
+			for i := range n + int(wait/usual) {
+				w.Run(w.Now() + usual)
+				call := new(sim.Call)
+				call.Decided = func(runs bool) {
+					if runs {
+						w.After(took, func() { call.End(protocol.Ending{}) })
+					}
+				}
+				if acted = acted || p.Color() != circuit.Green; i < n {
+					p.Admit(call)
+				}
+			}
+			return acted
+		}
+		for batch := range 8 {
+			calls(1000, usual, 0)
+			if tripped := calls(size, 3*time.Second, 3*time.Second); batch == 0 && !tripped || batch >= 3 && tripped {
+				t.Errorf("%v from Redis, batch %d tripped it: %v", distance, batch, tripped)
+			}
+		}
+		if calls(1000, usual, 0); !calls(750, time.Hour, 0) {
+			t.Errorf("%v from Redis, a hang of 15 s did not trip it", distance)
 		}
 	}
 }

@@ -81,6 +81,29 @@ func TestStepsOfRedissClockDoNotLiftShedding(t *testing.T) {
 	}
 }
 
+// These leave the controller little room. Each bar is for the mean of a few seeds.
+func TestHardIncidents(t *testing.T) {
+	const ms = time.Millisecond
+	for _, tc := range []struct {
+		sim.Incident
+		served float64
+	}{
+		{sim.Incident{Name: "a queue with a tight deadline", Rate: 130, Latency: 45 * ms, Deadline: 220 * ms, Fault: sim.Fault{Capacity: 0.7}}, 85},
+		{sim.Incident{Name: "a queue with few calls", Rate: 15, Latency: 4 * ms, Deadline: 2000 * ms, Fault: sim.Fault{Capacity: 0.5}}, 80},
+		{sim.Incident{Name: "cold, and weaker than its probes", Rate: 10, Latency: 6 * ms, Deadline: 800 * ms, Fault: sim.Fault{DeadUntil: 16, Capacity: 0.15, Cold: true}}, 50},
+		{sim.Incident{Name: "slower after a hang", Rate: 200, Latency: 400 * ms, Deadline: 5000 * ms, Fault: sim.Fault{HungUntil: 25, Slow: 400 * ms}}, 85},
+	} {
+		tc.Pods, tc.Nodes, tc.Second = 6, 3, time.Second
+		var served float64
+		for seed := range 4 {
+			served += play(tc.Incident, seed, nil).Served / 4
+		}
+		if t.Logf("%s: %.1f", tc.Name, served); served < tc.served {
+			t.Errorf("%s: %.1f%% served, and the bar is %v%%", tc.Name, served, tc.served)
+		}
+	}
+}
+
 func TestRandomIncidents(t *testing.T) {
 	if *seed >= 0 {
 		r := play(sim.Draw(uint64(*seed), *maxRate), *seed, printLine)

@@ -56,6 +56,8 @@ type Usual struct {
 	Samples float64 `json:"samples,omitempty"`
 	// FailureRate is the share of calls that fail whatever the load.
 	FailureRate float64 `json:"failureRate,omitempty"`
+	// Silence is the least hang limit, which each false trip for Hung doubles.
+	Silence float64 `json:"silence,omitempty"`
 	// Confined is whether these include trouble that only some pods have.
 	Confined bool `json:"confined,omitempty"`
 }
@@ -80,6 +82,8 @@ const (
 	// minHangTime and hangLatencies make the hang limit: a second, or 35 usual latencies.
 	minHangTime   = 1.0
 	hangLatencies = 35
+	// silenceHalfLife lets a daily batch of long calls be remembered.
+	silenceHalfLife = 7 * 24 * 3600
 )
 
 // Step takes in a reading. With a concern, the caller must follow up with a trip,
@@ -97,8 +101,9 @@ func (c *Control) Step(r Reading, s Setting) (Control, Concern) {
 		}
 		return next, ""
 	}
-	next.Alert = max(0, next.Alert-p.Seconds)
+	next.Alert, next.Silence = max(0, next.Alert-p.Seconds), next.Silence*math.Exp2(-p.Seconds/silenceHalfLife)
 	if s.Fleet != nil && !s.Fleet.Confined {
+		next.Silence = max(next.Silence, s.Fleet.Silence)
 		next.FailureRate, next.Latency = max(next.FailureRate, s.Fleet.FailureRate), max(next.Latency, s.Fleet.Latency)
 	}
 	outage := next.watchForOutage(&p, s)
@@ -159,7 +164,8 @@ func (c *Control) Valid() bool {
 	l, day := &c.Limit, MaxDuration.Seconds()
 	known := l.Reason == RampingUp || l.Reason == Overloaded || l.Reason == Failing
 	return (!l.Active() || known && l.Share > 0 && l.Share <= 1 && l.Rate > 0 && l.Settle <= 2*day) &&
-		c.Offered >= 0 && c.Latency >= 0 && c.Latency <= 2*day && c.Deadline >= 0 && c.FailureRate >= 0 && c.FailureRate <= 1
+		c.Offered >= 0 && c.Latency >= 0 && c.Latency <= 2*day && c.Deadline >= 0 && c.Silence <= day &&
+		c.FailureRate >= 0 && c.FailureRate <= 1
 }
 
 // Limiting reports whether the controller is ramping up or shedding.
@@ -190,10 +196,7 @@ func (c *Control) interrupt(kind Kind) *Control {
 	if c == nil {
 		return nil
 	}
-	next := &Control{Usual: c.Usual, Limit: Limit{Ceiling: c.Limit.Ceiling}}
-	if next.Limit.Ceiling == 0 && (c.Limit.Active() || c.Limit.Age < 5*c.timeUnit()) {
-		next.Limit.Ceiling = c.Limit.Level // the limit was raised too far, or lifted too soon
-	}
+	next := &Control{Usual: c.Usual, Limit: Limit{Ceiling: c.ceiling()}}
 	if kind == Reset {
 		next.Limit = Limit{}
 	}
@@ -265,9 +268,9 @@ func blend(from, to, weight float64) float64 {
 // hangLimit returns how long calls may go unanswered before the dependency is hung.
 func (u *Usual) hangLimit() float64 {
 	if u.Samples < lookCalls { // too few calls have ended to tell how long they may take
-		return max(time.Minute.Seconds(), hangLatencies*u.Latency, u.Deadline)
+		return max(time.Minute.Seconds(), hangLatencies*u.Latency, u.Deadline, u.Silence)
 	}
-	return max(minHangTime, hangLatencies*u.Latency, u.Deadline/5)
+	return max(minHangTime, hangLatencies*u.Latency, u.Deadline/5, u.Silence)
 }
 
 // probeTimeout returns how long a probe keeps its slot. Taking it away too soon
@@ -276,17 +279,7 @@ func (c *Control) probeTimeout() time.Duration {
 	if c == nil || c.Latency == 0 {
 		return MaxDuration
 	}
-	return time.Duration(max(0.25, 4*c.Latency) * float64(time.Second))
-}
-
-// targetDelay returns how long calls may wait in a queue: a quarter of what their
-// deadline leaves over. Calls with no deadline are allowed a second, or ten latencies.
-func (u *Usual) targetDelay() float64 {
-	allowed := u.Deadline
-	if allowed == 0 {
-		allowed = max(1, 10*u.Latency)
-	}
-	return max(allowed-u.Latency, u.Latency/2) / 4
+	return max(time.Duration(max(0.25, 2.5*c.Latency)*float64(time.Second)), c.probeGap())
 }
 
 // queueing reports whether successes took so much longer than usual that they may

@@ -13,6 +13,8 @@ const (
 	deadChance  = 1e-6
 	// It is hung once minHungCalls have started over the hang limit with no answer.
 	minHungCalls = 8
+	// maxSilence is the most that false trips raise the hang limit to, in seconds.
+	maxSilence = 60.0
 	// recentCalls is about how many calls the failure rate before a run is taken over.
 	recentCalls = 40
 )
@@ -84,4 +86,15 @@ func (c *Control) watchForOutage(p *Period, s Setting) Concern {
 		return Hung
 	}
 	return ""
+}
+
+// falselyHung reports whether a good probe shows that the calls that tripped the state
+// for Hung were only long ones. It is so if the probe was as long, or if the dependency
+// answered soon after the trip, or as soon as it was asked.
+func (s *State) falselyHung(probe ProbeResult, now Instant) bool {
+	if s.Control == nil || s.LastTrip.Cause.Rule != string(Hung) {
+		return false
+	}
+	limit, probing := s.Control.hangLimit(), now.Sub(s.WaitEnds).Seconds()
+	return probe.Latency.Seconds() > limit || s.FailedRecoveries == 0 && (probing < limit || probe.Offered*probing < minHungCalls)
 }

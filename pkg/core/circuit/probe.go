@@ -167,6 +167,9 @@ func (s State) Conclude(c *Config, latest ProbeResult, now Moment) (State, bool)
 	if failed {
 		failures, age := s.FailedRecoveries+1, time.Duration(0)
 		wait := r.coolOff(failures, latest.RetryAfter)
+		if r.Automatic() && latest.RetryAfter == 0 {
+			wait = min(max(wait, s.Control.probeGap()), r.LongestCoolOff())
+		}
 		if c.Keyed {
 			wait, age = s.keyCoolOff(c, wait, latest, now.Mono)
 		}
@@ -177,7 +180,12 @@ func (s State) Conclude(c *Config, latest ProbeResult, now Moment) (State, bool)
 	s.RecoveredAt = now.Wall
 	next := s.transition(Recovered, cause, latest.Author, 0, now)
 	next.Last.RampUp, next.WaitEnds = r.RampUp, now.Mono.Add(r.RampUp)
-	return next.RampUp(c, &s, latest), true
+	if next = next.RampUp(c, &s, latest); r.Automatic() && s.falselyHung(latest, now.Mono) {
+		control := *next.Control
+		control.Silence = min(2*max(s.Control.hangLimit(), latest.Latency.Seconds()), maxSilence)
+		next.Control = &control
+	}
+	return next, true
 }
 
 // RampUp begins the automatic ramp-up of a state that has just recovered from another.

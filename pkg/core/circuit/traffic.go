@@ -96,7 +96,17 @@ func (p *Period) add(other Period) {
 	*p = Period{p.Plus(other.Traffic, 1), p.Seconds + other.Seconds}
 }
 
+func (p Period) withoutTimeouts() *Period {
+	p.Failures, p.Timeouts = p.Failures-p.Timeouts, 0
+	return &p
+}
+
 func (p *Period) rate(calls float64) float64 { return calls / max(p.Seconds, 1e-3) }
+
+// endRate returns the rate at which calls ended, plus so many standard deviations.
+func (p *Period) endRate(deviations float64) float64 {
+	return p.rate(p.ended() + deviations*math.Sqrt(p.ended()))
+}
 
 // Reading is running totals of traffic at one moment.
 type Reading struct {

@@ -12,12 +12,10 @@ type Trial struct {
 	Rate        float64 `json:"rate,omitempty"`
 	Calls       float64 `json:"calls,omitempty"`
 	FailureRate float64 `json:"failureRate,omitempty"`
-	// TimedOut is whether most of the failures were timeouts.
-	TimedOut bool `json:"timedOut,omitempty"`
 }
 
 func (c *Control) startTrial(look *Period, rate, settle float64) {
-	c.Limit.Trial = Trial{c.Limit.Rate, look.counted(), look.failureRate(), look.Timeouts > look.Failures/2}
+	c.Limit.Trial = Trial{c.Limit.Rate, look.counted(), look.failureRate()}
 	c.setRate(rate, settle)
 }
 
@@ -35,7 +33,7 @@ func (c *Control) awaitRetrial(seconds float64) {
 func (c *Control) trialCost(p *Period) float64 {
 	cut := c.excessFailures(p)
 	calls := max(lookCalls, 8*p.failureRate()*(1-p.failureRate())/(cut*cut))
-	return cut * (c.Latency + 0.2 + max(c.lookTime(), calls/max(c.Offered*(1-cut), 0.01)))
+	return cut * (max(c.Latency, p.latency()) + 0.2 + max(c.lookTime(), calls/max(c.Offered*(1-cut), 0.01)))
 }
 
 // judgeTrial ends the trial, or lets the look go on if its outcome cannot be told yet.
@@ -48,15 +46,10 @@ func (c *Control) judgeTrial(look *Period, s Setting) {
 	helped := look.excess(was) < -2.2 && look.failureRate() < (before.FailureRate+hoped)/2
 	switch {
 	case helped:
-		l.Trial, l.Peak, l.PeakLatency, c.Trouble.Trials = Trial{}, 0, 0, 0
-		if !before.TimedOut {
-			l.Level, l.Peak = c.served(look), c.served(look)
-		}
+		l.Trial, l.Level, l.Peak, c.Trouble.Trials = Trial{}, c.served(look), c.served(look), 0
 		c.setRate(l.Rate, 0)
 	case look.excess(hoped+0.03) < 2 && look.counted() < 150 && look.Seconds < 3*c.timeUnit():
-	case before.TimedOut && look.failureRate() > 0.5 && l.Rate > 0.1*c.Offered:
-		c.setRate(l.Rate/2, c.Deadline) // the queue has not drained yet
-	case !before.TimedOut && look.excess(before.FailureRate) > 3:
+	case look.excess(before.FailureRate) > 3:
 		c.startTrial(look, min(c.served(look), 0.88*l.Rate), c.Latency+s.Pace.Seconds()) // the trouble has grown, so this trial shows nothing
 	default:
 		// The next trial comes after a hundred times the cost of this one, and then ever more rarely.
@@ -67,6 +60,8 @@ func (c *Control) judgeTrial(look *Period, s Setting) {
 		if excess := look.excess(before.FailureRate); excess > -2.5 && excess < 0 { // else part of them did depend on the load
 			c.FailureRate = (look.Failures + before.Calls*before.FailureRate) / (look.counted() + before.Calls)
 		}
+		// Too low a guess would soon bring another trial, and too high a one is soon unlearned.
+		c.FailureRate = min(1, c.FailureRate+math.Sqrt(c.FailureRate*(1-c.FailureRate)/(look.counted()+before.Calls)))
 		c.Latency = max(c.Latency, look.latency())
 		c.resumeRamp(max(before.Rate, l.Peak), s)
 	}

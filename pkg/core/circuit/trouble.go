@@ -23,7 +23,9 @@ type Trouble struct {
 	// Looks counts those looks, and Queued is how long they have shown a queue.
 	Looks  int     `json:"looks,omitempty"`
 	Queued float64 `json:"queued,omitempty"`
-	// Served is the best rate at which calls have ended in that time.
+	// Latency is that of the look before Backlog.
+	Latency float64 `json:"latency,omitempty"`
+	// Served is the rate at which calls end, in Backlog or else in the last look.
 	Served float64 `json:"served,omitempty"`
 	// RetryIn is the time until failures that shedding did not mend get another
 	// trial, and Trials how many such trials there have been in a row.
@@ -42,7 +44,10 @@ func (c *Control) watchForTrouble(p *Period, s Setting) Concern {
 	if c.unusual(p) {
 		c.alert()
 	}
-	if c.Look.add(*p); c.Look.Seconds < c.lookTime() || c.Look.ended() < lookCalls && (c.Look.ended() < 5 || c.Look.Started < 3*lookCalls) {
+	c.Look.add(*p)
+	// A few calls are enough if many more are under way, or if they have waited long.
+	enough := c.Look.ended() >= lookCalls || c.Look.ended() >= 5 && (c.Look.Started >= 3*lookCalls || c.wait(&c.Look) >= c.targetDelay()/2)
+	if !enough || c.Look.Seconds < c.lookTime() {
 		return ""
 	}
 	look := c.Look
@@ -60,20 +65,32 @@ func (c *Control) watchForTrouble(p *Period, s Setting) Concern {
 		t.Period = Period{}
 	}
 	t.add(look)
-	// When a dependency gets slower, few calls end at first, and then more and more. Only
-	// a backlog that still grows after that is a queue.
+	if queued && s.Fleet == nil && c.justLifted() && look.Started > 1.05*look.ended() && look.Successes > look.Started/12 {
+		t.Backlog = look
+		return Overloaded
+	}
+	c.watchBacklog(&look, queued)
+	return c.judgeTrouble(&look, s)
+}
+
+// watchBacklog takes in a troubled look. When a dependency gets slower, few calls end
+// at first, and then more and more. Only a backlog that still grows after that is a queue.
+func (c *Control) watchBacklog(look *Period, queued bool) {
+	t := &c.Trouble
 	expected := t.Served * look.Seconds
-	switch t.Served = max(t.Served, look.rate(look.ended())); {
+	switch {
 	case !queued:
-		t.Backlog, t.Queued, t.Served = Period{}, 0, 0
-	case t.Queued == 0 || look.ended() > 1.15*expected+1.5*math.Sqrt(expected):
+		t.Backlog, t.Queued = Period{}, 0
+	case t.Queued == 0 || look.ended() > 1.15*expected+2*math.Sqrt(expected):
 		t.Backlog, t.Queued = Period{}, c.lookTime()
 	case t.Queued < min(1.5*c.Latency, 2*c.targetDelay()):
 		t.Queued += look.Seconds
 	default:
-		t.Backlog.add(look)
+		t.Backlog.add(*look)
+		t.Served = t.Backlog.endRate(0)
+		return
 	}
-	return c.judgeTrouble(&look, s)
+	t.Served, t.Latency = look.endRate(0), look.latency()
 }
 
 // unusual reports whether a period is reason to look more closely.
@@ -105,9 +122,24 @@ func (c *Control) severe(look *Period, s Setting) bool {
 	return p.Seconds >= wait && p.failureRate() >= mostlyFailing && p.excess(mostlyFailing-0.1) > 2.5
 }
 
+// overloaded reports whether the backlog is a queue that grows, and must be acted on.
+func (c *Control) overloaded(look *Period) bool {
+	// In a queue, each call that is added to the backlog adds to the latency.
+	b := &c.Trouble.Backlog
+	added, rise := b.Started-b.ended(), look.latency()-c.Trouble.Latency
+	manyAdded := added > 2.2*math.Sqrt(b.Started)+0.05*b.Started && look.Started > 1.05*look.ended() && rise > 0.4*added/b.rate(b.Started)
+	farRisen := b.Successes > 0 && b.Started > 1.1*b.ended() && rise > max(2*c.Latency/math.Sqrt(1+look.Successes/2), 0.4*c.targetDelay())
+	// Until calls are in danger the latency may yet level off, and waiting for that costs none of them.
+	pressing := c.nextWait(look, look.Started, look.ended()) > 0.55*c.slack()
+	if c.Deadline == 0 {
+		pressing = c.wait(look) > max(minHangTime, hangLatencies*c.Latency)
+	}
+	return (manyAdded || farRisen) && pressing && look.Successes > look.Started/12
+}
+
 // judgeTrouble decides whether trouble has gone on for long enough to try shedding.
 func (c *Control) judgeTrouble(look *Period, s Setting) Concern {
-	t, b := &c.Trouble, &c.Trouble.Backlog
+	t := &c.Trouble
 	margin := failureMargin
 	if t.RetryIn > 0 { // the usual rate is then only a rough one
 		margin *= 2
@@ -116,19 +148,19 @@ func (c *Control) judgeTrouble(look *Period, s Setting) Concern {
 	if t.Queued > 0 || t.excess(c.FailureRate) > 2.5 {
 		c.alert()
 	}
-	growing := b.Started-b.ended() > 2.2*math.Sqrt(b.Started)+0.05*b.Started && look.Started > 1.05*look.ended() ||
-		b.Successes > 0 && look.latency()-b.latency() > max(2*c.Latency, c.targetDelay()/4) && b.Started > 1.1*b.ended()
 	switch {
 	case s.Fleet != nil && (t.Seconds < 2*unit || s.Fleet.Alerted() && !s.Fleet.Confined):
 		// The fleet acts first.
-	case growing && look.Successes > look.Started/12:
+	case c.overloaded(look):
 		return Overloaded
 	case t.Seconds < unit/2 || t.Looks < 3:
 		// It may be a blip.
 	case failing && (c.Outage.Failures >= minDeadRun || t.Severe.failureRate() >= mostlyFailing && t.Severe.Seconds < 3*unit):
 		// It may be about to trip.
-	case failing && t.Timeouts > t.Failures/2 && !c.slower(&t.Traffic):
+	case failing && t.Timeouts > t.Failures/2 && (t.latency() < 1.2*c.Latency || c.late(&t.Period) == 0):
 		c.accept(&t.Period) // some calls hang while the rest are prompt, so there is no queue
+	case failing && c.excessFailures(look) < margin:
+		// It may be over.
 	case failing:
 		// Where calls are few a trial is dear, and must wait until the trouble has lasted.
 		if c.trialCost(&t.Period) < 0.4*unit+t.Seconds/100 {

@@ -276,8 +276,11 @@ func (m *Machine) stepFleet(v *View) circuit.Concern {
 
 // judgeConcern acts on the controller's concern after a roll call, if it still has one.
 func (m *Machine) judgeConcern(fleet *circuit.Fleet, v *View) (cause circuit.Cause, trips bool) {
-	next, concern, _ := m.fleetStep(v, true)
+	next, concern, ok := m.fleetStep(v, true)
 	if concern == "" {
+		if ok && m.fleetControl().Alerted() { // or the next step would take the roll call's reports for a surge
+			m.controller.next = &next
+		}
 		return cause, false
 	}
 	cause, confirmed := fleet.Confirm(m.config(), concern, &next)
