@@ -32,7 +32,14 @@ func playVirtually(t *testing.T, in *sim.Incident, seed uint64, peer contender) 
 		// started, and forces no call through while that count is negative.
 		time.Sleep(time.Until(today))
 		pods, start, clock := peer.fleet(in.Pods), time.Now(), new(sim.Clock)
-		catchUp := func() { time.Sleep(clock.Now() - time.Since(start)) }
+		// Moving the fake clock costs more than a peer's call, so it moves in small steps.
+		var caughtUp time.Duration
+		catchUp := func() {
+			if clock.Now()-caughtUp >= min(in.Latency/50, time.Millisecond) {
+				caughtUp = clock.Now()
+				time.Sleep(caughtUp - time.Since(start))
+			}
+		}
 		tally = in.Play(clock, seed, func(pod int, call *sim.Call) {
 			catchUp()
 			done, runs := pods[pod]()

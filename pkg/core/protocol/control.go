@@ -243,7 +243,8 @@ func (m *Machine) fleetStep(v *View, afterRollCall bool) (next circuit.Control, 
 	}
 	setting := m.fleetSetting()
 	// Pods report out of turn for a roll call, and early for trouble that no alert covers yet.
-	setting.Uneven = afterRollCall || !shared.Control.Alerted() && v.RedisTime().Sub(m.fleetControl().Last.At) < calmStep
+	setting.Uneven = afterRollCall || v.Totals.RollCallOpen ||
+		!shared.Control.Alerted() && v.RedisTime().Sub(m.fleetControl().Last.At) < calmStep
 	setting.ClockStepped = m.fleetControl().Last.At < m.clock.steppedTo
 	next, concern = shared.Control.Step(circuit.Reading{Totals: v.Totals.Traffic, At: v.RedisTime(), Series: v.Totals.Series}, setting)
 	return next, concern, true
