@@ -153,6 +153,7 @@ func statusEvents(old *v1alpha1.CircuitBreakerStatus, cb *v1alpha1.CircuitBreake
 		}
 		tell(true, "Locked", message)
 	}
+	keyEvents(old, &cb.Status, tell)
 	for _, kind := range []string{v1alpha1.ConditionShedding, v1alpha1.ConditionClockSkewed, v1alpha1.ConditionNodesIsolated, v1alpha1.ConditionStalled} {
 		was, is := meta.FindStatusCondition(old.Conditions, kind), meta.FindStatusCondition(cb.Status.Conditions, kind)
 		wasTrue := was != nil && was.Status == metav1.ConditionTrue

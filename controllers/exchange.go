@@ -34,7 +34,11 @@ func (o *operator) exchange(ctx context.Context, cb *v1alpha1.CircuitBreaker, m 
 			UID: wanted.UID, Span: seen.spec.Span(), Expired: m.mirror.State.Probes.Expired(now),
 		}}
 	}
-	read := func() (protocol.Reply, error) { return o.store.Do(ctx, name, request(protocol.OpReadFleet)) }
+	read := func() (protocol.Reply, error) {
+		r := request(protocol.OpReadFleet)
+		r.Keys = m.keys.tripped.Cursor()
+		return o.store.Do(ctx, name, r)
+	}
 
 	fleet, err := read()
 	if errors.Is(err, store.ErrCorrupt) && fleet.Now.Wall.IsZero() { // the script itself failed
@@ -90,6 +94,9 @@ func (o *operator) exchange(ctx context.Context, cb *v1alpha1.CircuitBreaker, m 
 		}
 		m.mirror.ApplyReply(reply.Stored, swap.Token)
 	}
+	if err := o.readKeys(ctx, cb, m, term, &fleet.View, &seen.spec.Config); err != nil {
+		return err
+	}
 
 	now := o.clock.Now()
 	seen.now = circuit.Moment{Mono: now, Wall: fleet.Now.WallAt(now)}
@@ -101,7 +108,7 @@ func (o *operator) exchange(ctx context.Context, cb *v1alpha1.CircuitBreaker, m 
 	}
 	seen.shedding, seen.probedAt = m.shedding, m.probedAt
 	m.meter.update(seen)
-	seen.traffic = m.meter.last
+	seen.traffic, seen.keys = m.meter.last, m.keys.look(cb, seen.spec, seen.now)
 	return nil
 }
 
@@ -116,7 +123,7 @@ func nextChange(cb *v1alpha1.CircuitBreaker, mirror *protocol.Mirror, now circui
 	}
 	// Status says whether a reset was handled, so that a Redis that has lost its
 	// data does not replay it. The state says so too, until status has been written.
-	if reset := cb.Annotations[v1alpha1.ResetAnnotation]; reset != "" && reset != cb.Status.LastHandledReset {
+	if reset := pending(cb, v1alpha1.ResetAnnotation, cb.Status.LastHandledReset); reset != "" {
 		if next, ok := mirror.State.Reset(store.Digest(reset), author, now); ok {
 			return mirror.Transition(next)
 		}

@@ -55,7 +55,7 @@ func survey(reply *protocol.Reply, state *circuit.State, namespace string) fleet
 				n.recheckAt = min(n.recheckAt, reply.Now.Mono.Add(witnessDelay-age))
 			}
 		}
-		n.pods, n.rejected = append(n.pods, p), n.rejected+int64(r.Rejected)
+		n.pods, n.rejected = append(n.pods, p), n.rejected+int64(r.AllRejected())
 		// A node's pods share its clock. A skewed one speaks for it, else the surest.
 		known, ok := n.clocks[node]
 		better := r.Clock.Verdict > known.Verdict || r.Clock.Verdict == known.Verdict && r.Clock.Offset.Uncertainty < known.Offset.Uncertainty

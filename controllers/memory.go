@@ -28,6 +28,7 @@ type memory struct {
 	// writtenTerm is the term in which that was done.
 	writtenTerm int64
 	shedding    shedding
+	keys        keyBoard
 	meter       meter
 	// probedAt is when a probe was last seen running.
 	probedAt circuit.Instant

@@ -37,6 +37,8 @@ var (
 	lockedDesc       = breakerDesc("locked", "1 while a lock is in force, with its color and whether it has an end.", "color", "expires")
 	callsDesc        = breakerDesc("window_calls", "The fleet's calls in the window. A slow call is also a success or a failure.", "outcome")
 	clientsDesc      = breakerDesc("clients", "Attached processes.")
+	failingKeysDesc  = breakerDesc("failing_keys", "Keys that are tripped or locked Red.")
+	lockedKeysDesc   = breakerDesc("locked_keys", "Keys with a lock of their own in force.")
 	isolatedDesc     = breakerDesc("node_isolated", "1 for each node that status lists as isolated.", "node")
 	workloadDesc     = breakerDesc("workload_isolated", "1 for each workload that status lists as isolated.", "workload")
 	isolatedPodsDesc = breakerDesc("isolated_clients", "Attached processes that are Red by themselves, if any, with the reason of the condition NodesIsolated.", "reason")
@@ -60,13 +62,14 @@ type collector struct {
 
 // reading is one breaker's metrics. It is replaced, never changed.
 type reading struct {
-	status          v1alpha1.CircuitBreakerStatus // without the lists that have no series
-	ready, shedding bool
-	calls           circuit.Counts
-	share           float64
-	totals          protocol.CallTotals
-	isolatedPods    int
-	isolationReason string
+	status                  v1alpha1.CircuitBreakerStatus // without the lists that have no series
+	ready, shedding         bool
+	calls                   circuit.Counts
+	share                   float64
+	totals                  protocol.CallTotals
+	isolatedPods            int
+	isolationReason         string
+	failingKeys, lockedKeys int
 }
 
 type nodeClock struct {
@@ -83,6 +86,7 @@ func (c *collector) update(cb *v1alpha1.CircuitBreaker, seen *observation) {
 	status.Conditions, status.Incidents, status.Workloads, status.FailingKeys = nil, nil, nil, nil
 	r := &reading{
 		status: *status.DeepCopy(), calls: seen.totals.Counts, totals: seen.totals.Calls, isolationReason: seen.fleet.blame.reason,
+		failingKeys: seen.keys.failing, lockedKeys: seen.keys.locked,
 		ready:    meta.IsStatusConditionTrue(cb.Status.Conditions, v1alpha1.ConditionReady),
 		shedding: meta.IsStatusConditionTrue(cb.Status.Conditions, v1alpha1.ConditionShedding),
 	}
@@ -123,7 +127,7 @@ func (c *collector) forgetOldNodes() {
 // Describe implements prometheus.Collector.
 func (c *collector) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
-		colorDesc, readyDesc, trippedDesc, tripsDesc, lastTripDesc, lockedDesc, callsDesc, clientsDesc,
+		colorDesc, readyDesc, trippedDesc, tripsDesc, lastTripDesc, lockedDesc, callsDesc, clientsDesc, failingKeysDesc, lockedKeysDesc,
 		admittedDesc, sheddingDesc, totalCallsDesc, failedCallsDesc, isolatedDesc, workloadDesc, isolatedPodsDesc, skewedDesc, offsetDesc, errorDesc, redisDesc,
 	} {
 		descs <- desc
@@ -175,9 +179,11 @@ func (r *reading) collect(key types.NamespacedName, out chan<- prometheus.Metric
 	gauge(admittedDesc, r.share)
 	gauge(sheddingDesc, one(r.shedding))
 	counter(totalCallsDesc, r.totals.Admitted, "admitted")
-	counter(totalCallsDesc, r.totals.Rejected, "rejected")
+	counter(totalCallsDesc, r.totals.AllRejected(), "rejected")
 	counter(failedCallsDesc, r.totals.Failed)
 	gauge(clientsDesc, float64(*s.Clients))
+	gauge(failingKeysDesc, float64(r.failingKeys))
+	gauge(lockedKeysDesc, float64(r.lockedKeys))
 	gauge(callsDesc, float64(r.calls.Successes), "success")
 	gauge(callsDesc, float64(r.calls.Failures), "failure")
 	gauge(callsDesc, float64(r.calls.SlowCalls), "slow")

@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/client-go/util/workqueue"
@@ -49,14 +50,16 @@ func addAsked(queue requestQueue, cb client.Object) {
 }
 
 func edited(old, cb client.Object) bool {
-	return old.GetGeneration() != cb.GetGeneration() ||
-		old.GetAnnotations()[v1alpha1.ResetAnnotation] != cb.GetAnnotations()[v1alpha1.ResetAnnotation]
+	return old.GetGeneration() != cb.GetGeneration() || slices.ContainsFunc(
+		[]string{v1alpha1.ResetAnnotation, v1alpha1.ResetKeyAnnotation, v1alpha1.ShowKeyAnnotation},
+		func(name string) bool { return old.GetAnnotations()[name] != cb.GetAnnotations()[name] })
 }
 
 // statusPriority says how much it matters that a change of status is written.
 func statusPriority(old, wanted *v1alpha1.CircuitBreakerStatus) int {
 	switch {
 	case old.ObservedGeneration != wanted.ObservedGeneration, old.LastHandledReset != wanted.LastHandledReset,
+		old.LastHandledKeyReset != wanted.LastHandledKeyReset, wanted.ShownKey != nil && wanted.ShownKey.Key != keyName(old.ShownKey),
 		!equality.Semantic.DeepEqual(old.Lock, wanted.Lock):
 		return asked
 	case onlyFiguresDiffer(old, wanted):

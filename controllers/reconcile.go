@@ -40,7 +40,7 @@ func (o *operator) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result
 		return ctrl.Result{RequeueAfter: retryAfter}, nil
 	}
 	o.noteSubscription(seen, o.listener.Refusal(nameOf(&cb)))
-	nextRead := o.paceReads(req.NamespacedName, seen.problem == nil && seen.troubled())
+	nextRead := o.paceReads(req.NamespacedName, seen.problem == nil && (seen.troubled() || seen.keys.changing))
 
 	wanted := cb.DeepCopy()
 	var statusDue circuit.Instant
@@ -52,6 +52,9 @@ func (o *operator) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result
 	}
 	if seen.repaired != "" {
 		o.writer.record(&cb, detail, event{id: store.NewID(), warning: true, reason: "Restored", message: seen.repaired, at: time.Now()})
+	}
+	for _, e := range seen.keys.events {
+		o.writer.record(&cb, detail, e)
 	}
 	if err := o.announceTransitions(ctx, &cb, m, seen); err != nil {
 		ctrl.LoggerFrom(ctx).Info("could not read the log of transitions; will try again", "cause", store.Describe(err))
@@ -123,7 +126,7 @@ func (o *operator) nextLook(m *memory, seen *observation, nextRead, statusDue ci
 	if !seen.state.Tripped() {
 		recolorAt = min(recolorAt, seen.state.NextChange(at)) // a timed ramp's next step
 	}
-	deadline, priority := max(nextRead, min(seen.state.Probes.NextExpiry(at), recolorAt, seen.fleet.recheckAt, statusDue)), detail
+	deadline, priority := max(nextRead, min(seen.state.Probes.NextExpiry(at), recolorAt, seen.fleet.recheckAt, seen.keys.recheckAt, statusDue)), detail
 	if lockEnd := m.lock.Ends(at); lockEnd <= deadline {
 		deadline, priority = lockEnd, asked
 	}
@@ -180,6 +183,7 @@ type observation struct {
 	color    circuit.Color
 	totals   protocol.Totals
 	traffic  period
+	keys     keys
 	fleet    fleet
 	shedding shedding
 	// probedAt is when a probe was last seen running.

@@ -44,6 +44,7 @@ func wantedStatus(cb *v1alpha1.CircuitBreaker, seen *observation) (v1alpha1.Circ
 		w.admission(seen)
 		w.Clients = new(int32(len(seen.fleet.pods)))
 		w.workloads(seen)
+		w.keys(cb, seen.keys.shown)
 		w.isolation(&seen.fleet.blame)
 		w.clocks(&seen.fleet, seen.spec.SkewTolerance)
 	}
@@ -122,6 +123,8 @@ func (w *statusWriter) unknown(p *problem) {
 		w.Color, w.Since = v1alpha1.ColorUnknown, stamp(time.Now())
 	}
 	w.Clients, w.AdmittedPercent, w.Skew = nil, nil, "unknown"
+	w.FailingKeys, w.FailingKeysTotal, w.ShownKey = nil, 0, nil
+	meta.RemoveStatusCondition(&w.Conditions, v1alpha1.ConditionKeysFailing)
 	w.Workloads, w.WorkloadsTotal, w.IsolatedWorkloads, w.Traffic = nil, 0, nil, nil
 	w.IsolatedNodes, w.IsolatedNodesTotal, w.SkewedNodes, w.SkewedNodesTotal = nil, 0, nil, 0
 	for _, kind := range []string{v1alpha1.ConditionTripped, v1alpha1.ConditionShedding, v1alpha1.ConditionClockSkewed, v1alpha1.ConditionNodesIsolated} {

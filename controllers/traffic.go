@@ -41,14 +41,14 @@ func (m *meter) update(seen *observation) {
 	now, calls, was := seen.now.Mono, seen.totals.Calls, m.calls
 	next := meter{began: now, calls: calls, series: seen.totals.Series, troubled: seen.troubled() || seen.lock != nil, attached: len(seen.fleet.pods) > 0}
 	if m.began == 0 || next.troubled != m.troubled || next.attached && (!m.attached || next.series != m.series) ||
-		calls.Admitted < was.Admitted || calls.Failed < was.Failed || calls.Rejected < was.Rejected {
+		calls.Admitted < was.Admitted || calls.Failed < was.Failed || calls.AllRejected() < was.AllRejected() {
 		*m = next
 		return
 	}
 	elapsed := now.Sub(m.began)
 	p := period{seconds: elapsed.Seconds(), ran: float64(calls.Admitted - was.Admitted), failed: float64(calls.Failed - was.Failed)}
 	if p.offered = p.ran; !seen.spec.Observe || seen.lock != nil { // else the rejected calls ran too
-		p.offered += float64(calls.Rejected - was.Rejected)
+		p.offered += float64(calls.AllRejected() - was.AllRejected())
 	}
 	if elapsed >= maxPeriod || elapsed >= minPeriod && (m.troubled || p.offered >= enoughCalls) {
 		*m, m.last = next, p

@@ -113,6 +113,14 @@ type CircuitBreakerSpec struct {
 	// +optional
 	EmergencyLock *Lock `json:"emergencyLock,omitempty"`
 
+	// emergencyKeyLocks are the locks that "kubectl signalbox lock --key" sets. Leave
+	// them out of manifests. Each wins over its key's entry in perKey.locks.
+	// +kubebuilder:validation:MaxItems=100
+	// +listType=map
+	// +listMapKey=key
+	// +optional
+	EmergencyKeyLocks []KeyLock `json:"emergencyKeyLocks,omitempty"`
+
 	// mode is Enforce or Observe. In Observe, colors move and are reported, but
 	// only a Red lock rejects calls.
 	// +kubebuilder:default=Enforce

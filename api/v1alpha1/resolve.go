@@ -62,7 +62,9 @@ func (s *CircuitBreakerSpec) Resolve() (circuit.Spec, error) {
 		lock, err := l.resolve(spec.Lock)
 		spec.Lock, errs = lock, append(errs, err)
 	}
-	spec, err := spec.Resolve()
+	keyLocks, err := s.resolveKeyLocks()
+	spec.KeyLocks, errs = keyLocks, append(errs, err)
+	spec, err = spec.Resolve()
 	return spec, errors.Join(append(errs, err)...)
 }
 

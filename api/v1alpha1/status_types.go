@@ -47,6 +47,8 @@ const (
 	// ConditionNodesIsolated is True while some pods are Red and the fleet is not.
 	// Its reason says whether nodes, workloads or neither are to blame.
 	ConditionNodesIsolated = "NodesIsolated"
+	// ConditionKeysFailing is present while calls are rejected for some keys.
+	ConditionKeysFailing = "KeysFailing"
 	// ConditionDelayed is present while the operator gets no pushes from Redis.
 	ConditionDelayed = "Delayed"
 	// ConditionReconciling is present while the config is waiting to be written.
@@ -70,6 +72,7 @@ const (
 	ReasonPodsFailingAlone      = "PodsFailingAlone"      // NodesIsolated: no one node or workload explains it
 	ReasonScatteredFailures     = "ScatteredFailures"     // NodesIsolated: chance explains it
 	ReasonNoneIsolated          = "NoneIsolated"          // NodesIsolated
+	ReasonKeysFailing           = "KeysFailing"           // KeysFailing
 	ReasonSubscriptionRefused   = "SubscriptionRefused"   // Delayed
 
 	// Any condition may carry these, when the operator cannot write or cannot know.
@@ -175,7 +178,8 @@ type CircuitBreakerStatus struct {
 	// +optional
 	IncidentTotals *IncidentTotals `json:"incidentTotals,omitempty"`
 
-	// failingKeys are the worst 20 of the keys whose calls are being rejected.
+	// failingKeys are 20 of the keys whose calls are being rejected: those that tripped
+	// first, and then those locked Red. In a storm of changes they lag by up to 30s.
 	// +kubebuilder:validation:MaxItems=20
 	// +listType=atomic
 	// +optional
@@ -184,6 +188,16 @@ type CircuitBreakerStatus struct {
 	// failingKeysTotal counts the failing keys, listed or not.
 	// +optional
 	FailingKeysTotal int32 `json:"failingKeysTotal,omitempty"`
+
+	// shownKey describes the key that the annotation signalbox.dev/show-key names,
+	// even if it is Green.
+	// +optional
+	ShownKey *FailingKey `json:"shownKey,omitempty"`
+
+	// lastHandledKeyReset is the last value of the signalbox.dev/reset-key annotation
+	// that was acted on.
+	// +optional
+	LastHandledKeyReset string `json:"lastHandledKeyReset,omitempty"`
 
 	// isolatedWorkloads names, as namespace/name, the workloads that are to blame for
 	// pods that are Red by themselves: the first 20 in alphabetical order.
@@ -219,7 +233,7 @@ type CircuitBreakerStatus struct {
 	Skew string `json:"skew,omitempty"`
 
 	// conditions are Ready, Tripped, Shedding, ClockSkewed and NodesIsolated, and also
-	// Reconciling, Stalled or Delayed while one holds.
+	// KeysFailing, Reconciling, Stalled or Delayed while one holds.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

@@ -35,6 +35,7 @@ type verb interface {
 
 type changeOptions struct {
 	selection
+	keyFlag
 	all, wait, dryRun bool
 	timeout           time.Duration
 }
@@ -92,7 +93,7 @@ func (a *app) change(ctx context.Context, o *changeOptions, prepare func(now tim
 	}
 	needless := slices.DeleteFunc(slices.Clone(found), v.needed)
 	found = slices.DeleteFunc(found, func(b report.Breaker) bool { return !v.needed(b) })
-	a.sayNotLocked(needless, len(o.names) > 0)
+	a.sayNotLocked(needless, o)
 	return a.conclude(carryOut(ctx, c, o, v, found))
 }
 
@@ -126,13 +127,17 @@ func carryOut(ctx context.Context, c *cluster, o *changeOptions, v verb, found [
 }
 
 // sayNotLocked names the breakers that the user named, and only counts others.
-func (a *app) sayNotLocked(breakers []report.Breaker, named bool) {
-	if !named && len(breakers) > 1 {
-		a.out.print(fmt.Sprintf("%d breakers were not locked\n", len(breakers)))
+func (a *app) sayNotLocked(breakers []report.Breaker, o *changeOptions) {
+	words := "not locked"
+	if o.key != nil {
+		words += report.ForKey(*o.key)
+	}
+	if len(o.names) == 0 && len(breakers) > 1 {
+		a.out.print(fmt.Sprintf("%d breakers were %s\n", len(breakers), words))
 		return
 	}
 	for _, b := range breakers {
-		a.out.print(b.Key() + " was not locked\n")
+		a.out.print(b.Key() + " was " + words + "\n")
 	}
 }
 

@@ -33,6 +33,7 @@ func (a *app) lockCommand() *cobra.Command {
 		Long: `Hold breakers at Red, which rejects every call, or at Green, which lets every call run.
 The lock survives every sync of a manifest. It wins over a manifest's own lock, which applies again after it.`,
 		Example: `  kubectl signalbox lock payments --color red --for 30m --reason "provider outage"
+  kubectl signalbox lock webhooks --key hooks.example.com --color red
   kubectl signalbox lock -l team=shop --color green --until 2027-03-01T04:00:00Z`,
 		ValidArgsFunction: a.completeNames(nil),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -50,10 +51,12 @@ The lock survives every sync of a manifest. It wins over a manifest's own lock, 
 			if err != nil {
 				return err
 			}
+			request.key = o.key
 			return a.change(cmd.Context(), &o, request.at)
 		},
 	}
 	o.addFlags(cmd)
+	a.addKeyFlag(cmd, &o.keyFlag)
 	cmd.Flags().StringVar(&flags.color, "color", "", "Red or Green, in any case (required)")
 	cmd.Flags().StringVar(&flags.reason, "reason", "", "Why; people and rejected callers see it")
 	cmd.Flags().StringVar(&span, "for", "", "End the lock after this long, such as 30m or 1h30m")
@@ -80,6 +83,8 @@ type lockRequest struct {
 	lock  v1alpha1.Lock
 	span  time.Duration
 	until *time.Time
+	// key is nil for a lock of the whole breaker.
+	key *string
 }
 
 func (f lockFlags) parse() (lockRequest, error) {
@@ -115,6 +120,9 @@ func (r lockRequest) at(now time.Time) (verb, error) {
 		return nil, fmt.Errorf("--until %s has passed: by the API server's clock it is %s", r.until.Format(time.RFC3339), now.UTC().Format(time.RFC3339))
 	default:
 		r.lock.Until = r.until.UTC().Format(time.RFC3339Nano)
+	}
+	if r.key != nil {
+		return lockingKey{*r.key, r.lock}, nil
 	}
 	return locking(r.lock), nil
 }

@@ -19,9 +19,9 @@ type writer struct {
 	dryRun  bool
 }
 
-type patch struct {
+type patch[S specPatch | keyLocksPatch] struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
-	Spec     specPatch         `json:"spec,omitempty"`
+	Spec     S                 `json:"spec,omitempty"`
 }
 
 // specPatch removes the locks that it names: in a merge patch, a null does.
@@ -49,14 +49,14 @@ func (w writer) removeLock(ctx context.Context, b report.Breaker) (*v1alpha1.Cir
 	if !b.HidesAppliedLock() {
 		locks["lock"] = nil
 	}
-	return w.merge(ctx, b, patch{Spec: locks})
+	return merge(ctx, w, b, patch[specPatch]{Spec: locks})
 }
 
-func (w writer) askForReset(ctx context.Context, b report.Breaker, id string) (*v1alpha1.CircuitBreaker, error) {
-	return w.merge(ctx, b, patch{Metadata: metav1.ObjectMeta{Annotations: map[string]string{v1alpha1.ResetAnnotation: id}}})
+func (w writer) annotate(ctx context.Context, b report.Breaker, name, value string) (*v1alpha1.CircuitBreaker, error) {
+	return merge(ctx, w, b, patch[specPatch]{Metadata: metav1.ObjectMeta{Annotations: map[string]string{name: value}}})
 }
 
-func (w writer) merge(ctx context.Context, b report.Breaker, p patch) (*v1alpha1.CircuitBreaker, error) {
+func merge[S specPatch | keyLocksPatch](ctx context.Context, w writer, b report.Breaker, p patch[S]) (*v1alpha1.CircuitBreaker, error) {
 	p.Metadata.UID = b.UID
 	body, err := json.Marshal(p)
 	if err != nil {

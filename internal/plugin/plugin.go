@@ -1,6 +1,6 @@
 // Package plugin is "kubectl signalbox": its commands, and their requests to the
-// API server. It reads status and writes only spec.lock and the reset
-// annotation. It never contacts Redis.
+// API server. It reads status, and writes only locks and its own
+// annotations. It never contacts Redis.
 //
 // The package imports cobra, cli-runtime, client-go, the API types and skew.
 // Package report has the wording of what it finds.

@@ -19,18 +19,26 @@ func (a *app) resetCommand() *cobra.Command {
 		Use:   "reset (NAME... | -l SELECTOR | --all)",
 		Short: "Turn breakers Green with empty counts",
 		Long: `Turn breakers Green with empty counts, without waiting for the cool-off or for probes.
-A breaker trips again if calls still fail. A lock stays.`,
+A breaker trips again if calls still fail. A lock stays.
+A reset of a breaker resets all its keys too.`,
 		Example: `  kubectl signalbox reset payments
+  kubectl signalbox reset webhooks --key hooks.example.com
   kubectl signalbox reset -l provider=acme -A`,
 		ValidArgsFunction: a.completeNames(nil),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := o.parse(args); err != nil {
 				return err
 			}
-			return a.change(cmd.Context(), &o, func(now time.Time) (verb, error) { return newReset(now), nil })
+			return a.change(cmd.Context(), &o, func(now time.Time) (verb, error) {
+				if o.key != nil {
+					return resettingKey{*o.key, newReset(now).id}, nil
+				}
+				return newReset(now), nil
+			})
 		},
 	}
 	o.addFlags(cmd)
+	a.addKeyFlag(cmd, &o.keyFlag)
 	return cmd
 }
 
@@ -47,7 +55,7 @@ func (resetting) needed(report.Breaker) bool { return true }
 func (resetting) asked() string { return "reset" }
 
 func (r resetting) write(ctx context.Context, w writer, b report.Breaker) (*v1alpha1.CircuitBreaker, error) {
-	return w.askForReset(ctx, b, r.id)
+	return w.annotate(ctx, b, v1alpha1.ResetAnnotation, r.id)
 }
 
 func (resetting) caution(b report.Breaker) string {

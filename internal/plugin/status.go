@@ -85,21 +85,24 @@ func printJSON[I report.Summary | report.Incident](out *output, items []I, now t
 
 func (a *app) explainCommand() *cobra.Command {
 	names := a.completeNames(nil)
-	return &cobra.Command{
+	var key keyFlag
+	cmd := &cobra.Command{
 		Use:     "explain NAME",
 		Short:   "Say why a breaker has its color, since when, and what happens next",
-		Example: "  kubectl signalbox explain payments -n shop",
+		Example: "  kubectl signalbox explain payments -n shop\n  kubectl signalbox explain webhooks --key hooks.example.com",
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
 			if len(args) > 0 {
 				return nil, cobra.ShellCompDirectiveNoFileComp
 			}
 			return names(cmd, args, prefix)
 		},
-		RunE: func(cmd *cobra.Command, args []string) error { return a.explain(cmd.Context(), args) },
+		RunE: func(cmd *cobra.Command, args []string) error { return a.explain(cmd.Context(), args, key.key) },
 	}
+	a.addKeyFlag(cmd, &key)
+	return cmd
 }
 
-func (a *app) explain(ctx context.Context, args []string) error {
+func (a *app) explain(ctx context.Context, args []string, key *string) error {
 	if len(args) != 1 {
 		return fmt.Errorf("explain takes the name of one breaker, and was given %d", len(args))
 	}
@@ -115,6 +118,10 @@ func (a *app) explain(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	a.out.print(found[0].Explain(a.out.style(), report.NoLeader(c.leasesIfAllowed(ctx), found, c.clock.now())))
+	noLeader := report.NoLeader(c.leasesIfAllowed(ctx), found, c.clock.now())
+	if key != nil {
+		return a.explainKey(ctx, c, &s, found[0], *key, noLeader)
+	}
+	a.out.print(found[0].Explain(a.out.style(), noLeader))
 	return nil
 }

@@ -20,15 +20,23 @@ func (a *app) unlockCommand() *cobra.Command {
 A manifest's lock that lies beneath an emergency lock stays, and applies again.`,
 		Example: `  kubectl signalbox unlock payments
   kubectl signalbox unlock --all -A`,
-		ValidArgsFunction: a.completeNames(func(b report.Breaker) bool { return b.Spec.Lock != nil || b.Spec.EmergencyLock != nil }),
+		ValidArgsFunction: a.completeNames(func(b report.Breaker) bool {
+			return b.Spec.Lock != nil || b.Spec.EmergencyLock != nil || len(b.Spec.PerKey.Locks)+len(b.Spec.EmergencyKeyLocks) > 0
+		}),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := o.parse(args); err != nil {
 				return err
 			}
-			return a.change(cmd.Context(), &o, func(time.Time) (verb, error) { return unlocking{}, nil })
+			return a.change(cmd.Context(), &o, func(time.Time) (verb, error) {
+				if o.key != nil {
+					return unlockingKey(*o.key), nil
+				}
+				return unlocking{}, nil
+			})
 		},
 	}
 	o.addFlags(cmd)
+	a.addKeyFlag(cmd, &o.keyFlag)
 	return cmd
 }
 

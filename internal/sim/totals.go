@@ -225,6 +225,7 @@ func (t *totals) addCalls(pod, counted protocol.CallTotals) {
 	t.calls.Admitted += beyond(pod.Admitted, counted.Admitted)
 	t.calls.Failed += beyond(pod.Failed, counted.Failed)
 	t.calls.Rejected += beyond(pod.Rejected, counted.Rejected)
+	t.calls.KeysRejected += beyond(pod.KeysRejected, counted.KeysRejected)
 	t.calls.IncidentFailed += beyond(pod.IncidentFailed, counted.IncidentFailed)
 }
 

@@ -29,6 +29,8 @@ func TestOnAHealthySite(t *testing.T) {
 		"only the tripped resource is named":        onlyTheTrippedResourceIsNamed,
 		"an edit reaches running pods":              anEditReachesRunningPods,
 		"a broken node is named":                    aBrokenNodeIsNamed,
+		"many dead keys are few writes":             manyDeadKeysAreFewWrites,
+		"a hundred long key locks fit":              aHundredLongKeyLocksFit,
 		"locks and resets reach every pod":          locksAndResetsReachEveryPod,
 		"a Green lock hides a Red state":            aGreenLockHidesARedState,
 		"each transition has one Event":             eachTransitionHasOneEvent,

@@ -139,7 +139,7 @@ func (p *pair) leases() (ids []uint64) {
 }
 
 func (p *pair) calls() protocol.CallTotals {
-	return protocol.CallTotals{Admitted: p.dice.Uint64N(1000), Failed: p.dice.Uint64N(9), Rejected: p.dice.Uint64N(3), IncidentFailed: p.dice.Uint64N(3)}
+	return protocol.CallTotals{Admitted: p.dice.Uint64N(1000), Failed: p.dice.Uint64N(9), Rejected: p.dice.Uint64N(3), IncidentFailed: p.dice.Uint64N(3), KeysRejected: p.dice.Uint64N(3)}
 }
 
 func (p *pair) incidentCalls() protocol.IncidentCalls {

@@ -111,6 +111,57 @@ spec:
                         && duration(self) >= duration('100ms') && duration(self) <=
                         duration('24h')
                 type: object
+              emergencyKeyLocks:
+                description: |-
+                  emergencyKeyLocks are the locks that "kubectl signalbox lock --key" sets. Leave
+                  them out of manifests. Each wins over its key's entry in perKey.locks.
+                items:
+                  description: KeyLock holds one key at one color.
+                  properties:
+                    color:
+                      description: |-
+                        color is Red, to reject every call, or Green, to let every call run. Calls
+                        under a Green lock move nothing.
+                      enum:
+                      - Red
+                      - Green
+                      type: string
+                    key:
+                      description: |-
+                        key is as the program gives it. One that is empty, has a space at an end or holds
+                        anything that does not print is written as a Go string literal, quotes included.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    reason:
+                      description: reason says why, for people. Rejected callers see
+                        it too.
+                      maxLength: 256
+                      type: string
+                    until:
+                      description: |-
+                        until is when the lock ends by Redis's clock, such as 2027-03-01T04:00:00Z.
+                        It ends on time with the operator down. When unset, the lock stays until it
+                        is removed.
+                      maxLength: 40
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a date and time with a zone, such as 2027-03-01T04:00:00Z
+                          or 2027-03-01 04:00:00+0000
+                        reason: FieldValueForbidden
+                        rule: self.matches('^[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt ]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.,][0-9]+)?)?
+                          ?([Zz]|UTC|[+-]([01][0-9]|2[0-3])(:?[0-5][0-9])?)$') &&
+                          timestamp(self.substring(0, 10) + 'T00:00:00Z') >= timestamp('1970-01-01T00:00:00Z')
+                  required:
+                  - color
+                  - key
+                  type: object
+                  x-kubernetes-map-type: atomic
+                maxItems: 100
+                type: array
+                x-kubernetes-list-map-keys:
+                - key
+                x-kubernetes-list-type: map
               emergencyLock:
                 description: |-
                   emergencyLock is the lock that "kubectl signalbox lock" sets. Leave it out of
@@ -266,6 +317,57 @@ spec:
                       reason: FieldValueForbidden
                       rule: type(self) == string && self.matches('^([0-9]{1,9}([.][0-9]{1,9})?m?s|[0-9]{1,5}([.][0-9]{1,9})?[mh]){1,4}$')
                         && duration(self) >= duration('1s') && duration(self) <= duration('24h')
+                  locks:
+                    description: locks hold single keys at Red or Green. The breaker's
+                      own lock wins over them.
+                    items:
+                      description: KeyLock holds one key at one color.
+                      properties:
+                        color:
+                          description: |-
+                            color is Red, to reject every call, or Green, to let every call run. Calls
+                            under a Green lock move nothing.
+                          enum:
+                          - Red
+                          - Green
+                          type: string
+                        key:
+                          description: |-
+                            key is as the program gives it. One that is empty, has a space at an end or holds
+                            anything that does not print is written as a Go string literal, quotes included.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        reason:
+                          description: reason says why, for people. Rejected callers
+                            see it too.
+                          maxLength: 256
+                          type: string
+                        until:
+                          description: |-
+                            until is when the lock ends by Redis's clock, such as 2027-03-01T04:00:00Z.
+                            It ends on time with the operator down. When unset, the lock stays until it
+                            is removed.
+                          maxLength: 40
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a date and time with a zone, such as
+                              2027-03-01T04:00:00Z or 2027-03-01 04:00:00+0000
+                            reason: FieldValueForbidden
+                            rule: self.matches('^[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt ]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.,][0-9]+)?)?
+                              ?([Zz]|UTC|[+-]([01][0-9]|2[0-3])(:?[0-5][0-9])?)$')
+                              && timestamp(self.substring(0, 10) + 'T00:00:00Z') >=
+                              timestamp('1970-01-01T00:00:00Z')
+                      required:
+                      - color
+                      - key
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    maxItems: 200
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - key
+                    x-kubernetes-list-type: map
                 type: object
               recovery:
                 description: recovery says how a Red breaker gets back to Green.
@@ -498,7 +600,7 @@ spec:
               conditions:
                 description: |-
                   conditions are Ready, Tripped, Shedding, ClockSkewed and NodesIsolated, and also
-                  Reconciling, Stalled or Delayed while one holds.
+                  KeysFailing, Reconciling, Stalled or Delayed while one holds.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -558,27 +660,30 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               failingKeys:
-                description: failingKeys are the worst 20 of the keys whose calls
-                  are being rejected.
+                description: |-
+                  failingKeys are 20 of the keys whose calls are being rejected: those that tripped
+                  first, and then those locked Red. In a storm of changes they lag by up to 30s.
                 items:
                   description: FailingKey is a key whose calls are being rejected.
                   properties:
                     color:
-                      description: color is Red or Yellow.
+                      description: color is Red, or Yellow once the key has waited
+                        a minute for a call to probe with.
                       type: string
                     key:
-                      description: key is as the program gave it. Treat it as text
-                        from a stranger.
+                      description: key is written as in a lock, and cut after 256
+                        bytes. Treat it as text from a stranger.
                       type: string
                     lastError:
                       description: lastError is the class of the failure that tripped
                         it.
                       type: string
                     rule:
-                      description: rule is the one that tripped it.
+                      description: rule is the one that tripped it, or Locked.
                       type: string
                     since:
-                      description: since is when it was last Green.
+                      description: since is when it tripped, or else when the operator
+                        first saw it so.
                       format: date-time
                       type: string
                   required:
@@ -706,6 +811,11 @@ spec:
                 maxItems: 20
                 type: array
                 x-kubernetes-list-type: atomic
+              lastHandledKeyReset:
+                description: |-
+                  lastHandledKeyReset is the last value of the signalbox.dev/reset-key annotation
+                  that was acted on.
+                type: string
               lastHandledReset:
                 description: |-
                   lastHandledReset is the last value of the signalbox.dev/reset annotation
@@ -817,6 +927,36 @@ spec:
               rules:
                 description: rules sums up the trip rules in force, or is "automatic".
                 type: string
+              shownKey:
+                description: |-
+                  shownKey describes the key that the annotation signalbox.dev/show-key names,
+                  even if it is Green.
+                properties:
+                  color:
+                    description: color is Red, or Yellow once the key has waited a
+                      minute for a call to probe with.
+                    type: string
+                  key:
+                    description: key is written as in a lock, and cut after 256 bytes.
+                      Treat it as text from a stranger.
+                    type: string
+                  lastError:
+                    description: lastError is the class of the failure that tripped
+                      it.
+                    type: string
+                  rule:
+                    description: rule is the one that tripped it, or Locked.
+                    type: string
+                  since:
+                    description: since is when it tripped, or else when the operator
+                      first saw it so.
+                    format: date-time
+                    type: string
+                required:
+                - color
+                - key
+                - since
+                type: object
               since:
                 description: |-
                   since is when the breaker took this color. Red and Yellow are one outage, so

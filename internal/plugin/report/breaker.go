@@ -156,7 +156,7 @@ type lag struct {
 // lag returns what status is behind on, or nil.
 func (b Breaker) lag() *lag {
 	edited := lastWrite(&b.ObjectMeta, "")
-	reset := b.Annotations[v1alpha1.ResetAnnotation]
+	reset, keyReset := b.Annotations[v1alpha1.ResetAnnotation], b.Annotations[v1alpha1.ResetKeyAnnotation]
 	// A deadline is by Redis's clock, and proves nothing if that is known to be off.
 	passed := func(t time.Time) bool { return !t.IsZero() && b.Now.Sub(t) > grace && b.RedisSkew() == "" }
 	switch {
@@ -166,7 +166,7 @@ func (b Breaker) lag() *lag {
 		return &lag{"an edit is not applied yet", edited, true}
 	case b.Problem() != nil:
 		return nil
-	case reset != "" && reset != b.Status.LastHandledReset:
+	case reset != "" && reset != b.Status.LastHandledReset, keyReset != "" && keyReset != b.Status.LastHandledKeyReset:
 		return &lag{"a reset is not carried out yet", edited, true}
 	case passed(lockEnd(b.lock())):
 		return &lag{"the lock should have ended", lockEnd(b.lock()), false}

@@ -71,7 +71,8 @@ func (b Breaker) Diagnoses() []Diagnosis {
 			noiseAdvice + " If so many failures are normal, list a failureRate above them, or no rule at all."})
 	case c != nil:
 		found = append(found, Diagnosis{SomePods, nil, sentence(c.Message), "Compare those pods with ones that succeed: their version, their config and where they run."})
-	case traffic != nil && traffic.FailurePercent >= noticeableFailures && b.Color() == v1alpha1.ColorGreen && b.lock() == nil && !b.justHadIncident():
+	case traffic != nil && traffic.FailurePercent >= noticeableFailures && b.Color() == v1alpha1.ColorGreen && b.lock() == nil && !b.justHadIncident() &&
+		b.Status.FailingKeysTotal == 0:
 		found = append(found, Diagnosis{Noise, nil,
 			fmt.Sprintf("About %d%% of calls fail. That has not tripped the fleet, nor any pod by itself.", traffic.FailurePercent), noiseAdvice})
 	}

@@ -15,10 +15,13 @@ const doctorCommand = "kubectl signalbox doctor"
 // Explain says why a breaker has its color, since when, and what happens next.
 // noLeader is what NoLeader said of the operator.
 func (b Breaker) Explain(style Style, noLeader string) string {
+	return style.Line(b.Key(), b.headline()) + "\n" + style.sections(b.sections(noLeader))
+}
+
+func (s Style) sections(all []section) string {
 	var out strings.Builder
-	out.WriteString(style.Line(b.Key(), b.headline()) + "\n")
-	for _, s := range b.sections(noLeader) {
-		out.WriteString(style.block(s.label, s.tint, len("Clients  "), s.passages))
+	for _, part := range all {
+		out.WriteString(s.block(part.label, part.tint, len("Clients  "), part.passages))
 	}
 	return out.String()
 }
@@ -49,6 +52,7 @@ func (b Breaker) sections(noLeader string) []section {
 	return append(sections,
 		section{"Calls", bold, append(b.calls(), b.traffic()...)},
 		section{"Next", bold, b.next()},
+		section{"Keys", yellow, b.keys()},
 		section{"Clients", bold, b.clients()},
 		section{"History", bold, b.past()},
 		section{"Clocks", yellow, b.clocks()})
@@ -207,6 +211,8 @@ func (b Breaker) calls() []passage {
 		words = "Probes run, and every other call is rejected."
 	case b.isolated() != nil:
 		words = "Calls run, except in the pods that are Red by themselves."
+	case b.Status.FailingKeysTotal > 0:
+		words = "Calls run, except those of the failing keys."
 	default:
 		words = "Every call runs."
 	}

@@ -99,7 +99,10 @@ func (b Breaker) past() []passage {
 		counts += ", or let through by Observe mode"
 	}
 	words := fmt.Sprintf("The last incident (%s) began at %s and lasted %s, with %s.", i.Cause, at(i.Start.Time, b.Now), i.Length(b.Now), counts)
-	if i.End == nil {
+	switch {
+	case i.End == nil && i.Failed+i.Rejected == 0:
+		words = "The calls of this incident are counted every 10 s, and none has been yet."
+	case i.End == nil:
 		words = "This incident has had " + counts + ", when last counted."
 	}
 	return []passage{say(words), run(b.command("history"))}

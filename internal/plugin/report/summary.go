@@ -29,6 +29,8 @@ type Summary struct {
 	Traffic            *v1alpha1.Traffic     `json:"traffic,omitempty"`
 	Workloads          []v1alpha1.Workload   `json:"workloads,omitempty"`
 	WorkloadsTotal     int32                 `json:"workloadsTotal,omitempty"`
+	FailingKeys        []v1alpha1.FailingKey `json:"failingKeys,omitempty"`
+	FailingKeysTotal   int32                 `json:"failingKeysTotal,omitempty"`
 	IsolatedWorkloads  []string              `json:"isolatedWorkloads,omitempty"`
 	IsolatedNodes      []string              `json:"isolatedNodes,omitempty"`
 	IsolatedNodesTotal int32                 `json:"isolatedNodesTotal,omitempty"`
@@ -54,6 +56,7 @@ func (b Breaker) Summary() Summary {
 		LastTrip: status.LastTrip, CoolOffEnds: b.coolOffEnd().UTC(), CoolOffSecondsLeft: b.secondsUntil(b.coolOffEnd()),
 		Lock: b.lock().DeepCopy(), LockSecondsLeft: b.secondsUntil(lockEnd(b.lock())),
 		Traffic: status.Traffic, Workloads: status.Workloads, WorkloadsTotal: status.WorkloadsTotal, IsolatedWorkloads: status.IsolatedWorkloads,
+		FailingKeys: status.FailingKeys, FailingKeysTotal: status.FailingKeysTotal,
 		IsolatedNodes: status.IsolatedNodes, IsolatedNodesTotal: status.IsolatedNodesTotal,
 		SkewedNodes: status.SkewedNodes, SkewedNodesTotal: status.SkewedNodesTotal,
 	}
@@ -62,6 +65,9 @@ func (b Breaker) Summary() Summary {
 	}
 	if s.Lock != nil {
 		s.Lock.Reason = Clean(s.Lock.Reason)
+	}
+	for i, k := range s.FailingKeys {
+		s.FailingKeys[i].Key, s.FailingKeys[i].Rule, s.FailingKeys[i].LastError = Clean(k.Key), Clean(k.Rule), Clean(k.LastError)
 	}
 	for i, w := range s.Workloads {
 		s.Workloads[i].Namespace, s.Workloads[i].Name = Clean(w.Namespace), Clean(w.Name)

@@ -183,6 +183,7 @@ func (b Breaker) detail() string {
 	note(len(b.Status.IsolatedNodes) > 0, "isolated: "+b.isolatedNodes(2))
 	note(len(b.Status.IsolatedWorkloads) > 0, "isolated workload: "+b.isolatedWorkloads(2))
 	note(b.isolated() != nil && len(b.Status.IsolatedNodes)+len(b.Status.IsolatedWorkloads) == 0, "some pods are Red")
+	note(b.Status.FailingKeysTotal > 0, Count(b.Status.FailingKeysTotal, "key")+" failing")
 	note(len(b.Status.SkewedNodes) > 0, "skew: "+b.Status.Skew)
 	note(b.unused(), "no clients")
 	return strings.Join(parts, "; ")
@@ -204,7 +205,7 @@ var byUrgency = []v1alpha1.Color{v1alpha1.ColorGreen, v1alpha1.ColorUnknown, v1a
 
 func (b Breaker) urgency() int {
 	urgency := 2 * slices.Index(byUrgency, b.Color())
-	if b.Status.Lock != nil || b.isolated() != nil || len(b.Status.IsolatedNodes)+len(b.Status.SkewedNodes) > 0 {
+	if b.Status.Lock != nil || b.isolated() != nil || len(b.Status.FailingKeys)+len(b.Status.IsolatedNodes)+len(b.Status.SkewedNodes) > 0 {
 		urgency++
 	}
 	return urgency

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 )
 
@@ -184,10 +186,20 @@ func (s Spec) Resolve() (Spec, error) {
 	var configErr, lockErr error
 	s.Config, configErr = s.Config.Resolve()
 	skewErr := fill("clockSkew.tolerance", &s.SkewTolerance, DefaultSkewTolerance, MinWait, MaxDuration)
-	for lock := s.Lock; lock != nil; lock = lock.Then {
+	for _, lock := range s.Locks() {
 		if lock.Color == Yellow {
 			lockErr = errors.New("lock.color must be Red or Green")
 		}
 	}
 	return s, errors.Join(configErr, skewErr, lockErr)
+}
+
+// Locks returns every lock in the spec, the keys' and those beneath others included.
+func (s *Spec) Locks() (all []*Lock) {
+	for _, lock := range append(slices.Collect(maps.Values(s.KeyLocks)), s.Lock) {
+		for ; lock != nil; lock = lock.Then {
+			all = append(all, lock)
+		}
+	}
+	return all
 }

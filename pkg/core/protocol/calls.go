@@ -15,7 +15,8 @@ const (
 	shedPause = 10 * time.Second
 )
 
-// CallTotals is running totals of calls, of one pod or of the fleet.
+// CallTotals is running totals of calls, of one pod or of the fleet. Those of the
+// breaker's keys are included.
 type CallTotals struct {
 	// Admitted calls ran, and Failed is those of them that failed.
 	Admitted, Failed uint64
@@ -24,7 +25,13 @@ type CallTotals struct {
 	// IncidentFailed is the failures that came while the pod was rejecting calls or
 	// locked, and the runs of failures that led up to that.
 	IncidentFailed uint64
+	// KeysRejected is the calls that single keys rejected. They are no incident of the
+	// breaker, so Rejected leaves them out.
+	KeysRejected uint64
 }
+
+// AllRejected returns the rejected calls, those of single keys included.
+func (c CallTotals) AllRejected() uint64 { return c.Rejected + c.KeysRejected }
 
 // IncidentCalls is the calls of all incidents. Redis's sum of them never falls,
 // since the pods and the operator give back what it loses.
@@ -51,6 +58,19 @@ type callCounter struct {
 	incidentUntil circuit.Instant
 	shedAt        circuit.Instant
 	counted       Counted
+	// locked is whether the breaker has had a lock since the meters were last read, and
+	// lockedOut the calls of its keys that were rejected under one.
+	locked    bool
+	lockedOut uint64
+}
+
+// readKeys takes in a reading of the keys' meters. The breaker's lock covers its keys, so
+// their calls under it are an incident's.
+func (c *callCounter) readKeys(was, is KeyMeters) {
+	if c.locked {
+		c.incidentFailed, c.lockedOut = c.incidentFailed+is.Failed-was.Failed, c.lockedOut+is.Rejected-was.Rejected
+	}
+	c.locked = false
 }
 
 func (c *callCounter) fail(now circuit.Instant) {
@@ -77,7 +97,7 @@ func (c *callCounter) addRunToIncident() {
 // followIncident notes whether the gate is that of an incident.
 func (m *Machine) followIncident(g *Gate, now circuit.Instant) {
 	c := &m.calls
-	if g.Color == circuit.Green && g.Lock == nil {
+	if c.locked = c.locked || g.Lock != nil; g.Color == circuit.Green && g.Lock == nil {
 		if c.incidentUntil = 0; c.shedAt != 0 {
 			c.incidentUntil = c.shedAt.Add(shedPause)
 		}
@@ -93,8 +113,11 @@ func (m *Machine) followIncident(g *Gate, now circuit.Instant) {
 }
 
 func (m *Machine) callTotals() CallTotals {
-	meters := &m.controller.meters
-	return CallTotals{max(meters.Ended, meters.Started), m.calls.failed, meters.Rejected, m.calls.incidentFailed}
+	c, meters := &m.calls, &m.controller.meters
+	return CallTotals{
+		Admitted: max(meters.Ended, meters.Started) + meters.Keys.Ended, Failed: c.failed + meters.Keys.Failed,
+		Rejected: meters.Rejected + c.lockedOut, IncidentFailed: c.incidentFailed, KeysRejected: meters.Keys.Rejected - c.lockedOut,
+	}
 }
 
 // disownCalls keeps the calls so far out of the totals of a resource that is yet to come.

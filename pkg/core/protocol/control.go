@@ -112,7 +112,7 @@ func (m *Machine) readMeters(now circuit.Instant, meters Meters) {
 	c := &m.controller
 	was, elapsed, t := c.meters, now.Sub(c.readAt), c.fresh
 	c.meters, c.readAt, c.fresh = meters, now, circuit.Traffic{}
-	if meters != was {
+	if m.calls.readKeys(was.Keys, meters.Keys); meters != was {
 		c.active = true
 		m.reporter.changed(now)
 	}

@@ -3,12 +3,13 @@ package store
 import "github.com/signalbox-dev/signalbox/pkg/core/protocol"
 
 // wireCalls is protocol.CallTotals. Where it stands for protocol.IncidentCalls it
-// has only the last two.
+// has only Rejected and IncidentFailed.
 type wireCalls struct {
 	Admitted       int64 `msgpack:"a,omitempty"`
 	Failed         int64 `msgpack:"f,omitempty"`
 	Rejected       int64 `msgpack:"x,omitempty"`
 	IncidentFailed int64 `msgpack:"i,omitempty"`
+	KeysRejected   int64 `msgpack:"k,omitempty"`
 }
 
 // wireCounted is protocol.Counted.
@@ -19,7 +20,7 @@ type wireCounted struct {
 }
 
 func encodeCalls(c protocol.CallTotals) wireCalls {
-	return wireCalls{int64(c.Admitted), int64(c.Failed), int64(c.Rejected), int64(c.IncidentFailed)}
+	return wireCalls{int64(c.Admitted), int64(c.Failed), int64(c.Rejected), int64(c.IncidentFailed), int64(c.KeysRejected)}
 }
 
 func encodeIncidentCalls(c protocol.IncidentCalls) wireCalls {
@@ -29,7 +30,10 @@ func encodeIncidentCalls(c protocol.IncidentCalls) wireCalls {
 func (c *wireCalls) totals() protocol.CallTotals {
 	// Lua's numbers are exact up to here.
 	total := func(n int64) uint64 { return uint64(min(max(n, 0), 1<<53)) }
-	return protocol.CallTotals{Admitted: total(c.Admitted), Failed: total(c.Failed), Rejected: total(c.Rejected), IncidentFailed: total(c.IncidentFailed)}
+	return protocol.CallTotals{
+		Admitted: total(c.Admitted), Failed: total(c.Failed), Rejected: total(c.Rejected),
+		IncidentFailed: total(c.IncidentFailed), KeysRejected: total(c.KeysRejected),
+	}
 }
 
 func (t *wireTotals) incidents() protocol.IncidentCalls {

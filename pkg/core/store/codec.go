@@ -26,6 +26,9 @@ func encodeRequest(n Name, r *protocol.Request, now circuit.Instant) (_ []byte, 
 		if wire.Report = encodeReport(r.Report); r.Report.Namespace == n.Namespace {
 			wire.Report.Snapshot.Namespace = ""
 		}
+		if c := &r.Report.Counted; r.Key == nil { // a key's calls are counted with its parent's
+			wire.Report.Counted = &wireCounted{encodeCalls(c.Own), encodeIncidentCalls(c.Fleet), c.Series}
+		}
 	}
 	if swap := r.Swap; swap != nil {
 		wire.Swap = &wireSwap{
@@ -45,7 +48,6 @@ func encodeRequest(n Name, r *protocol.Request, now circuit.Instant) (_ []byte, 
 func encodeReport(r *protocol.Report) *wireReport {
 	wire := &wireReport{Snapshot: encodeSnapshot(r), Early: r.Early, Notify: r.Notify, Bad: r.NewBad, Failures: r.NewFailures}
 	wire.KeySuccess = floorMicros(r.KeySuccess)
-	wire.Counted = wireCounted{encodeCalls(r.Counted.Own), encodeIncidentCalls(r.Counted.Fleet), r.Counted.Series}
 	if f := r.LastFailure; f.At != 0 {
 		wire.Failure = &wireFailure{ceilMicros(f.At), f.Class, floorMicros(f.RetryAfter)}
 	}

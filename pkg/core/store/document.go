@@ -18,8 +18,9 @@ const (
 	// format is the version of the JSON documents. A reader takes every earlier one,
 	// which lacks only fields, and refuses a later one. Adding a field needs no new format.
 	format = 2
-	// maxValue is MAX_VALUE of view.lua.
-	maxValue = 32768
+	// maxValue and maxConfig are MAX_VALUE and MAX_CONFIG of view.lua. A config has
+	// room for all the keys' locks that the CRD admits.
+	maxValue, maxConfig = 32768, 4 << 20
 	// maxID bounds client ids, rule names and reset ids.
 	maxID = 64
 )
@@ -43,9 +44,9 @@ func marshal[T specDocument | stateDocument | circuit.Transition | map[string]js
 }
 
 // unmarshal reads a document whose Format field is at version.
-func unmarshal[T specDocument | stateDocument](what, body string, document *T, version *int) error {
-	if len(body) > maxValue {
-		return corrupt(what, fmt.Errorf("it is over %d bytes", maxValue))
+func unmarshal[T specDocument | stateDocument](what, body string, limit int, document *T, version *int) error {
+	if len(body) > limit {
+		return corrupt(what, fmt.Errorf("it is over %d bytes", limit))
 	}
 	err := json.Unmarshal([]byte(body), document)
 	if err != nil {
@@ -64,16 +65,34 @@ func unmarshal[T specDocument | stateDocument](what, body string, document *T, v
 	return nil
 }
 
+// encodeSpec quotes the keys, since JSON cannot hold every string.
+func encodeSpec(spec circuit.Spec) (string, error) {
+	spec.KeyLocks = renameKeys(spec.KeyLocks, text.QuoteKey)
+	return marshal(specDocument{format, spec})
+}
+
+func renameKeys(locks map[string]*circuit.Lock, rename func(string) string) map[string]*circuit.Lock {
+	if len(locks) == 0 {
+		return nil
+	}
+	renamed := make(map[string]*circuit.Lock, len(locks))
+	for key, lock := range locks {
+		renamed[rename(key)] = lock
+	}
+	return renamed
+}
+
 func decodeSpec(body string) (circuit.Spec, error) {
 	var document specDocument
-	if err := unmarshal("config", body, &document, &document.Format); err != nil {
+	if err := unmarshal("config", body, maxConfig, &document, &document.Format); err != nil {
 		return circuit.Spec{}, err
 	}
 	spec, err := document.Resolve()
 	if err != nil {
 		return circuit.Spec{}, corrupt("config", err)
 	}
-	for lock := spec.Lock; lock != nil; lock = lock.Then {
+	spec.KeyLocks = renameKeys(spec.KeyLocks, text.UnquoteKey)
+	for _, lock := range spec.Locks() {
 		lock.Reason = text.Clean(lock.Reason, circuit.MaxReasonBytes)
 	}
 	return spec, nil
@@ -121,7 +140,7 @@ func decodeState(token, body string, age time.Duration, heard circuit.Instant) (
 	strict.DisallowUnknownFields()
 	if len(body) > maxValue || strict.Decode(&document) != nil || document.Format != format {
 		document = stateDocument{}
-		if err := unmarshal("state", body, &document, &document.Format); err != nil {
+		if err := unmarshal("state", body, maxValue, &document, &document.Format); err != nil {
 			return stored, err
 		}
 		if document.Format == format {

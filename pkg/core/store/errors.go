@@ -50,6 +50,9 @@ func OneBreaker(err error) bool {
 // RefusedInScript reports whether an ACL has let a script start, and refused one of its commands.
 func RefusedInScript(err error) bool { return redis.HasErrorPrefix(err, "ACL failure") }
 
+// AtLimit reports whether a script refused a request because a breaker has too many clients or keys.
+func AtLimit(err error) bool { return redis.HasErrorPrefix(err, "SIGNALBOX ") }
+
 // Unreadable reports whether err is about what a breaker's keys hold.
 func Unreadable(err error) bool { return errors.Is(err, ErrCorrupt) || errors.Is(err, ErrNewerFormat) }
 

@@ -33,15 +33,15 @@ func Holds(stored, wanted protocol.Config) bool {
 	if stored.Spec == nil || stored.UID != wanted.UID || stored.Generation != wanted.Generation || stored.Term != wanted.Term {
 		return false
 	}
-	have, haveErr := marshal(specDocument{format, *stored.Spec})
-	want, wantErr := marshal(specDocument{format, *wanted.Spec})
+	have, haveErr := encodeSpec(*stored.Spec)
+	want, wantErr := encodeSpec(*wanted.Spec)
 	return haveErr == nil && wantErr == nil && have == want && stored.Revision == Digest(want)
 }
 
 // Apply writes a resource's config, and the state first if the resource has
 // none in Redis. It fails with ErrFenced if a later term or generation is there.
 func (s *Store) Apply(ctx context.Context, n Name, c protocol.Config, first *circuit.State) error {
-	spec, err := marshal(specDocument{format, *c.Spec})
+	spec, err := encodeSpec(*c.Spec)
 	if err != nil {
 		return err
 	}

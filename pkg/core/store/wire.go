@@ -71,7 +71,7 @@ type wireRequest struct {
 
 type wireReport struct {
 	Snapshot   wireSnapshot     `msgpack:"snapshot"`
-	Counted    wireCounted      `msgpack:"counted"`
+	Counted    *wireCounted     `msgpack:"counted,omitempty"`
 	Early      bool             `msgpack:"early,omitempty"`
 	Notify     bool             `msgpack:"notify,omitempty"`
 	Bad        bool             `msgpack:"bad,omitempty"`

@@ -29,12 +29,14 @@ totals.success = math.max(totals.success, last_success(s))
 
 -- The pod's new calls are those past its last snapshot. With none, the pod says what
 -- was counted before, and what the fleet's incidents came to if that has been lost.
-local counted = last and last.a or report.counted.own
-for name, n in pairs(s.a) do
-  totals.calls[name] = (totals.calls[name] or 0) + math.max(0, n - (counted[name] or 0))
-end
-if not last and report.counted.series < totals.series then
-  for name, n in pairs(report.counted.fleet) do totals.lost[name] = math.max(totals.lost[name] or 0, n) end
+if not key then
+  local counted = last and last.a or report.counted.own
+  for name, n in pairs(s.a) do
+    totals.calls[name] = (totals.calls[name] or 0) + math.max(0, n - (counted[name] or 0))
+  end
+  if not last and report.counted.series < totals.series then
+    for name, n in pairs(report.counted.fleet) do totals.lost[name] = math.max(totals.lost[name] or 0, n) end
+  end
 end
 
 local before = last and last.g == totals.tally and last or {}

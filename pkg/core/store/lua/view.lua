@@ -3,7 +3,7 @@
 local request = cmsgpack.unpack(ARGV[1])
 local id, key = request.uid, request.key
 
-local MAX_VALUE = 32768 -- a longer document is sent cut, and the reader refuses it
+local MAX_VALUE, MAX_CONFIG = 32768, 4194304 -- a longer document is sent cut, and the reader refuses it
 local ROLL_LIMIT, ROLL_GAP, ROLL_BURST = 500000, 333333, 3
 
 -- With the config lost, pods that still know the breaker go on sharing it, and a
@@ -84,19 +84,19 @@ local function save()
   redis.call('HSET', POOL, 'totals', packed)
 end
 
-local function body(hash) return string.sub(redis.call('HGET', hash, 'body') or '', 1, MAX_VALUE + 1) end
+local function body(hash, limit) return string.sub(redis.call('HGET', hash, 'body') or '', 1, limit + 1) end
 
 -- Adds the view to a reply. Documents that the reader already has are left out.
 local function reply(fields)
   fields.now, fields.totals = now, packed or cmsgpack.pack(totals)
   if request.client ~= '' then fields.pods = redis.call('HLEN', CLIENTS) end -- a pod paces itself by it
   fields.rollWait, fields.token, fields.stateAt = roll_wait(), token, state_at
-  if token ~= '' and token ~= request.token then fields.state = key and record.state or body(STATE) end
+  if token ~= '' and token ~= request.token then fields.state = key and record.state or body(STATE, MAX_VALUE) end
   if key then fields.keys = {series = key_series} end
   if request.keys and key_series + request.keys.series > 0 then fields.keys = key_page(request.keys, key_series, key_head) end
   if uid then
     fields.config = {uid = uid, generation = generation, term = term, serial = serial, revision = revision or '', readOnly = read_only}
-    if uid ~= '' and (uid ~= id or revision ~= request.revision) then fields.config.body = body(CONFIG) end
+    if uid ~= '' and (uid ~= id or revision ~= request.revision) then fields.config.body = body(CONFIG, MAX_CONFIG) end
   end
   return cmsgpack.pack(fields)
 end

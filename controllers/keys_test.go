@@ -1,0 +1,61 @@
+package controllers
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/signalbox-dev/signalbox/api/v1alpha1"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
+)
+
+// tripKeys has the board read a page in which some keys have tripped.
+func (s *scene) tripKeys(b *keyBoard, when time.Duration, lost bool, keys ...string) {
+	v := &protocol.View{Now: at(when), Keys: protocol.KeyPage{Lost: lost}}
+	for _, key := range keys {
+		state, _ := circuit.State{}.Trip(&s.spec().Config, circuit.Cause{Rule: "Dead"}, "pod", at(when))
+		v.Keys.Changes = append(v.Keys.Changes, protocol.KeyChange{Key: key, Stored: protocol.Stored{State: &state}})
+	}
+	b.apply(v, &s.spec().Config)
+}
+
+func TestAStormOfKeysChangesStatusRarely(t *testing.T) {
+	s, b := newScene(t, "1h"), new(keyBoard)
+	var shown keyStatus
+	var changes []time.Duration
+	for when := time.Duration(0); when < 2*time.Minute; when += sec {
+		s.tripKeys(b, when, false, fmt.Sprint("tripped at ", when))
+		k := b.look(&s.cb, s.spec(), at(when))
+		if k.shown.Total != shown.Total {
+			changes = append(changes, when)
+		} else if k.recheckAt > at(when+maxKeyGap).Mono {
+			t.Fatalf("at %v a change is held back, and nothing will come back for it", when)
+		}
+		shown = k.shown
+	}
+	want(t, "the changes", fmt.Sprint(changes), "[0s 1s 2s 4s 8s 16s 32s 1m2s 1m32s]")
+	want(t, "the list", fmt.Sprint(len(shown.Failing), " ", shown.Failing[0].Key, ", ", shown.Failing[19].Key), "20 tripped at 0s, tripped at 19s")
+}
+
+func TestKeysThatRedisLostAreNotCalledRecoveredAtOnce(t *testing.T) {
+	s, b := newScene(t, "1h"), new(keyBoard)
+	s.tripKeys(b, 0, false, "a", "b")
+	b.look(&s.cb, s.spec(), at(0))
+	s.tripKeys(b, sec, true)
+	want(t, "the total just after", b.look(&s.cb, s.spec(), at(sec)).shown.Total, 2)
+	s.tripKeys(b, 2*sec, false, "a")
+	want(t, "the total once pods have had their time", b.look(&s.cb, s.spec(), at(time.Minute)).shown.Total, 1)
+}
+
+func TestAKeysLockShowsUntilItEnds(t *testing.T) {
+	s, b := newScene(t, "1h"), new(keyBoard)
+	s.cb.Spec.PerKey.Locks = []v1alpha1.KeyLock{{Key: "a", Lock: v1alpha1.Lock{Color: "Red"}}}
+	s.cb.Spec.EmergencyKeyLocks = []v1alpha1.KeyLock{{Key: "a", Lock: v1alpha1.Lock{Color: "Green", Until: "2027-03-01T04:00:30Z"}}}
+	k := b.look(&s.cb, s.spec(), at(0))
+	want(t, "the keys under a Green lock", fmt.Sprint(k.shown.Total, k.locked, len(k.events)), "0 1 0")
+	want(t, "the next look", k.recheckAt, at(30*sec).Mono)
+	want(t, "the Event", b.look(&s.cb, s.spec(), at(30*sec)).events[0].message, "Key a is locked Red")
+	k = b.look(&s.cb, s.spec(), at(time.Hour))
+	want(t, "the entry", fmt.Sprint(k.shown.Failing[0].Rule, " ", k.shown.Failing[0].Since.Sub(start), " ", k.changing), "Locked 30s false")
+}
