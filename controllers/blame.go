@@ -14,8 +14,8 @@ import (
 const (
 	// minNoise is the least share of failing calls that can isolate a pod by chance.
 	minNoise = 0.01
-	// minNoiseCalls is how many calls it takes to tell that share.
-	minNoiseCalls = 100
+	// It takes minNoiseCalls to tell that share, of which minNoiseFailures went badly.
+	minNoiseCalls, minNoiseFailures = 20, 2
 	// A pod's failures are beyond chance if the fleet would have such a streak in fewer
 	// than streakOdds of its windows, or if they are so many deviations above the rest's.
 	streakOdds, rateDeviations = 1e-4, 5
@@ -38,12 +38,16 @@ type blame struct {
 	nodes, workloads []string // sorted
 }
 
-func assignBlame(pods []pod) blame {
+// assignBlame is told whether noise was blamed last. A pod may stay Red for long after
+// the noise has left every window, and that alone is no evidence against it.
+func assignBlame(pods []pod, wasNoise bool) blame {
 	if !slices.ContainsFunc(pods, func(p pod) bool { return p.isolated }) {
 		return blame{}
 	}
 	usual := noiseOf(pods)
-	broken := slices.DeleteFunc(slices.Clone(pods), func(p pod) bool { return !p.isolated || usual.explains(&p.Counts) })
+	broken := slices.DeleteFunc(slices.Clone(pods), func(p pod) bool {
+		return !p.isolated || usual.explains(&p.Counts) || wasNoise && badCalls(&p.Counts) == 0
+	})
 	if len(broken) == 0 {
 		return blame{reason: v1alpha1.ReasonScatteredFailures,
 			message: "Some pods are Red by themselves by chance: calls fail all over the fleet, and no node or workload stands out"}
@@ -132,7 +136,7 @@ func badCalls(c *circuit.Counts) int64 { return min(c.Failures+c.SlowCalls, c.Ca
 
 // explains reports whether a pod as sound as the rest could have had these calls.
 func (n noise) explains(c *circuit.Counts) bool {
-	if n.calls < minNoiseCalls || n.bad < minNoise*n.calls {
+	if n.calls < minNoiseCalls || n.bad < max(minNoiseFailures, minNoise*n.calls) {
 		return false
 	}
 	rate, calls := n.bad/n.calls, float64(c.Calls())

@@ -46,7 +46,7 @@ func TestBlame(t *testing.T) {
 		"one pod":                           {"cart@a:red cart@b:ok web@a:ok", "PodsFailingAlone [] []"},
 		"a pod that is alone in both":       {"cart@a:red web@b:ok", "PodsFailingAlone [] []"},
 	} {
-		b := assignBlame(podsOf(c.pods))
+		b := assignBlame(podsOf(c.pods), false)
 		want(t, "the blame for "+name, fmt.Sprint(b.reason, " ", b.nodes, " ", b.workloads), c.want)
 	}
 }
@@ -63,13 +63,20 @@ func TestNoiseIsNobodysFaultAndHidesNoBrokenNode(t *testing.T) {
 			p := &pods[n%len(pods)]
 			if dice.Float64() >= 0.3 {
 				p.Successes, p.ConsecutiveFailures = p.Successes+1, 0
-			} else if p.Failures, p.ConsecutiveFailures = p.Failures+1, p.ConsecutiveFailures+1; p.ConsecutiveFailures == 5 && n > 150 {
+			} else if p.Failures, p.ConsecutiveFailures = p.Failures+1, p.ConsecutiveFailures+1; p.ConsecutiveFailures == 5 && n > 40 {
 				p.isolated, p.IsolatedAt, unlucky = true, 100, p
 			}
 		}
-		want(t, fmt.Sprint("the reason for seed ", seed), assignBlame(pods).reason, v1alpha1.ReasonScatteredFailures)
+		want(t, fmt.Sprint("the reason for seed ", seed), assignBlame(pods, false).reason, v1alpha1.ReasonScatteredFailures)
 
 		unlucky.Failures, unlucky.ConsecutiveFailures = unlucky.Failures+15, 20 // its probes fail too
-		want(t, fmt.Sprint("the nodes for seed ", seed), fmt.Sprint(assignBlame(pods).nodes), "["+unlucky.Node+"]")
+		want(t, fmt.Sprint("the nodes for seed ", seed), fmt.Sprint(assignBlame(pods, true).nodes), "["+unlucky.Node+"]")
 	}
+}
+
+func TestAPodThatNoiseTrippedIsNotBlamedOnceTheNoiseIsOver(t *testing.T) {
+	pods := podsOf("cart@a:red cart@b:ok")
+	pods[0].Successes, pods[0].Failures = 0, 0
+	want(t, "the reason", assignBlame(pods, true).reason, v1alpha1.ReasonScatteredFailures)
+	want(t, "the reason with no noise before", assignBlame(pods, false).reason, v1alpha1.ReasonNodesFailingAlone)
 }

@@ -102,7 +102,7 @@ func (o *operator) exchange(ctx context.Context, cb *v1alpha1.CircuitBreaker, m 
 	seen.now = circuit.Moment{Mono: now, Wall: fleet.Now.WallAt(now)}
 	seen.state, seen.lock, seen.totals = &m.mirror.State, m.lock.Active(now), fleet.Totals
 	seen.color = m.lock.Over(seen.state.Color(now), now)
-	seen.fleet = survey(&fleet, seen.state, cb.Namespace)
+	seen.fleet = survey(&fleet, seen.state, cb)
 	if m.shedding = m.shedding.update(seen.state, now); len(seen.state.Probes.Leases) > 0 {
 		m.probedAt = now
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/signalbox-dev/signalbox/api/v1alpha1"
@@ -38,14 +39,14 @@ type fleet struct {
 	recheckAt circuit.Instant
 }
 
-func survey(reply *protocol.Reply, state *circuit.State, namespace string) fleet {
+func survey(reply *protocol.Reply, state *circuit.State, cb *v1alpha1.CircuitBreaker) fleet {
 	n := fleet{clocks: make(map[string]protocol.Clock), recheckAt: circuit.Never}
 	for i := range reply.Snapshots {
 		r := &reply.Snapshots[i]
 		if r.Gone {
 			continue
 		}
-		node, p := r.Node, pod{Snapshot: &r.Snapshot, workload: cmp.Or(r.Namespace, namespace) + "/" + r.Workload}
+		node, p := r.Node, pod{Snapshot: &r.Snapshot, workload: cmp.Or(r.Namespace, cb.Namespace) + "/" + r.Workload}
 		if r.IsolatedAt != 0 && reply.Stored.State != nil && reply.Stored.State.Last.Epoch == state.Last.Epoch && !state.Tripped() {
 			// The age in the snapshot needs no clock; the time since then is Redis's.
 			age := r.AsOf.Sub(r.IsolatedAt) + reply.RedisTime().Sub(r.AsOf).Abs()
@@ -63,7 +64,8 @@ func survey(reply *protocol.Reply, state *circuit.State, namespace string) fleet
 			n.clocks[node] = r.Clock
 		}
 	}
-	n.blame = assignBlame(n.pods)
+	was := meta.FindStatusCondition(cb.Status.Conditions, v1alpha1.ConditionNodesIsolated)
+	n.blame = assignBlame(n.pods, was != nil && was.Reason == v1alpha1.ReasonScatteredFailures)
 	return n
 }
 

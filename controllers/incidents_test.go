@@ -191,7 +191,7 @@ func TestStatusStaysSmall(t *testing.T) {
 		s.reset(when + 3*sec)
 		s.look(when + 3*sec)
 	}
-	s.fleet.blame = assignBlame(s.fleet.pods)
+	s.fleet.blame = assignBlame(s.fleet.pods, false)
 	s.look(time.Hour)
 	status, err := json.Marshal(s.cb.Status)
 	want(t, "the lists", fmt.Sprint(len(s.cb.Status.Incidents), len(s.cb.Status.Workloads), len(s.cb.Status.IsolatedNodes), err), "10 20 20 <nil>")
