@@ -49,11 +49,15 @@ func eachSize(b *testing.B, run func(b *testing.B, pods int)) {
 
 // traffic has each pod call at random times, so many a second, until stop is called.
 func (f *fleet) traffic(perSecond float64, dependency func(context.Context) error) (stop func()) {
+	return f.callers(perSecond, func(ctx context.Context, pod *breaker.Breaker) { _ = pod.Do(ctx, dependency) })
+}
+
+func (f *fleet) callers(perSecond float64, call func(context.Context, *breaker.Breaker)) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var callers sync.WaitGroup
 	for _, pod := range f.pods {
 		callers.Go(func() {
-			for due := time.Now(); ctx.Err() == nil; _ = pod.Do(ctx, dependency) {
+			for due := time.Now(); ctx.Err() == nil; call(ctx, pod) {
 				due = due.Add(time.Duration(rand.ExpFloat64() / perSecond * float64(time.Second)))
 				time.Sleep(time.Until(due))
 			}

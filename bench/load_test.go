@@ -84,14 +84,17 @@ func (f *fleet) measureLoad(span time.Duration, bar float64) {
 }
 
 // redisCPU returns all the seconds that the server has run for, in the kernel too.
-func (f *fleet) redisCPU() (seconds float64) {
-	info := f.redis.Do("INFO", "cpu")
-	for _, field := range []string{"used_cpu_sys:", "used_cpu_user:"} {
+func (f *fleet) redisCPU() float64 { return f.redisInfo("cpu", "used_cpu_sys", "used_cpu_user") }
+
+// redisInfo returns the sum of some fields of INFO.
+func (f *fleet) redisInfo(section string, fields ...string) (sum float64) {
+	info := f.redis.Do("INFO", section)
+	for _, field := range fields {
 		var part float64
-		_, rest, _ := strings.Cut(info, field)
+		_, rest, _ := strings.Cut(info, field+":")
 		_, err := fmt.Sscan(rest, &part)
 		lab.Must(f.b, err)
-		seconds += part
+		sum += part
 	}
-	return seconds
+	return sum
 }

@@ -37,15 +37,16 @@ func BenchmarkRedisMemory(b *testing.B) {
 	})
 }
 
+func heap() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
+}
+
 // BenchmarkLibraryMemory weighs attached breakers that have each had a call.
 func BenchmarkLibraryMemory(b *testing.B) {
-	heap := func() float64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapAlloc)
-	}
 	listed := lab.Spec(lab.FiveInARow(0))
 	for _, c := range []struct {
 		rules string

@@ -65,9 +65,9 @@ type subject struct {
 	open func(*testing.B, breaker.Config) loop
 }
 
-func newClient(b *testing.B, url, node string) *breaker.Client {
-	client, err := breaker.New(breaker.WithRedisURL(url), breaker.WithNode(node), breaker.WithNamespace("default"),
-		breaker.WithLogger(slog.New(slog.DiscardHandler)))
+func newClient(b *testing.B, url, node string, opts ...breaker.ClientOption) *breaker.Client {
+	client, err := breaker.New(append(opts, breaker.WithRedisURL(url), breaker.WithNode(node), breaker.WithNamespace("default"),
+		breaker.WithLogger(slog.New(slog.DiscardHandler)))...)
 	lab.Must(b, err)
 	b.Cleanup(func() { _ = client.Close() })
 	return client

@@ -9,14 +9,14 @@ go -C bench test -c -tags browser -o "$out/bench.test" .
 run() { "$out/bench.test" -test.timeout 0 -test.run '^$' -test.bench "^Benchmark($1)\$" -test.benchtime "${@:2}"; }
 
 files=()
-for part in ${*:-calls arena fleet operator page}; do
+for part in ${*:-calls arena fleet keys operator page}; do
   files+=("$out/$part.txt")
   case $part in
   calls)
     # Whole rounds, so that a noisy minute falls on every breaker alike.
     for round in $(seq "${ROUNDS:-10}"); do
       echo "calls: round $round" >&2
-      run 'Green|Red|Failing|SlowCallRule|Distributed|Quiet|Lookup|Adapter' 200ms
+      run 'Green|Red|Failing|SlowCallRule|Distributed|Quiet|Lookup|Keys|Adapter' 200ms
     done >"$out/calls.txt" || { tail -n 40 "$out/calls.txt" && exit 1; }
     go tool -modfile=hack/tools/go.mod benchstat -filter '.unit:ns/op' "$out/calls.txt"
     ;;
@@ -29,6 +29,7 @@ for part in ${*:-calls arena fleet operator page}; do
     "$out/bench.test" -test.timeout 0 -draws "${DRAWS:-500}" >>"$out/arena.txt" || { tail -n 20 "$out/arena.txt" && exit 1; }
     ;;
   fleet) run 'DeadDependency|Propagation|RedisLoad|RedisCapacity|RedisMemory|LibraryMemory' 1x | tee "$out/fleet.txt" ;;
+  keys) run 'DeadHosts|HealthyHosts|AllHostsFail|KeyMemory' 1x | tee "$out/keys.txt" ;;
   operator) run 'Operator|OperatorIncident' 1x | tee "$out/operator.txt" ;;
   page) run Page 1x | tee "$out/page.txt" ;;
   *) echo "hack/bench.sh: the parts are calls, arena, fleet, operator and page, not $part" >&2 && exit 2 ;;

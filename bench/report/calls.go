@@ -8,7 +8,7 @@ import (
 )
 
 // speedups is how many times faster than the fastest peer each kind of call must be.
-var speedups = map[string]float64{"Green": 5, "Red": 5, "Failing": 1, "SlowCallRule": 1, "Lookup": 2, "Distributed": 10_000}
+var speedups = map[string]float64{"Green": 5, "Red": 5, "Failing": 1, "SlowCallRule": 1, "Lookup": 2, "Keys": 2, "Distributed": 10_000}
 
 // automaticSpeedup is the bar of a Green call with an empty spec, whose peers include the adaptive ones.
 const automaticSpeedup = 3

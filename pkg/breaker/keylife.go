@@ -145,6 +145,9 @@ func (r *keyring) dropMachine(b *Breaker, now circuit.Instant) {
 		if e.timer != nil {
 			e.timer.Stop()
 		}
+		if e.machine != nil {
+			e.machine.Discard()
+		}
 		if e.admitted {
 			r.machines--
 		}

@@ -37,8 +37,8 @@ func (m *Machine) root() *Machine {
 
 // NewKey returns the Machine of a key that has been healthy, and whose meters read as given.
 func (m *Machine) NewKey(name string, history *circuit.Successes, meters Meters, now circuit.Instant) *Machine {
-	basis := &m.keys.basis
-	k := &Machine{
+	basis, k := &m.keys.basis, m.keys.blankMachine()
+	*k = Machine{
 		settings: m.settings, clock: m.clock, random: *rand.NewPCG(m.random.Uint64(), m.random.Uint64()),
 		key:      &key{parent: m, name: name, clearings: basis.clearings, losses: basis.losses},
 		reporter: newReporter(circuit.Never, 0),

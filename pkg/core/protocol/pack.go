@@ -10,6 +10,7 @@ import (
 type Packed struct {
 	machine     sparse.Packed[Machine]
 	own, shared sparse.Packed[circuit.Control]
+	keys *keyring // its parent's, if it is a key's
 }
 
 var (
@@ -32,13 +33,32 @@ func (m *Machine) Pack() *Packed {
 	own, shared := &m.local.state, &m.mirror.State
 	p := &Packed{own: controlLayout.Pack(own.Control), shared: controlLayout.Pack(shared.Control)}
 	own.Control, shared.Control = nil, nil
-	p.machine = machineLayout.Pack(m)
+	if p.machine = machineLayout.Pack(m); m.key != nil {
+		p.keys = m.key.parent.keys
+		m.Discard()
+	}
 	return p
 }
 
 // Unpack returns the Machine as it was.
 func (p *Packed) Unpack() *Machine {
-	m := machineLayout.Unpack(p.machine)
+	m := machineLayout.UnpackInto(p.keys.blankMachine(), p.machine)
 	m.local.state.Control, m.mirror.State.Control = controlLayout.Unpack(p.own), controlLayout.Unpack(p.shared)
+	return m
+}
+
+// Discard gives up a key's Machine, which must not be used again. Keys get and lose
+// theirs at every event, so the next one takes its memory.
+func (m *Machine) Discard() {
+	m.key.parent.keys.spare = m
+	*m = Machine{}
+}
+
+func (k *keyring) blankMachine() *Machine {
+	if k == nil || k.spare == nil {
+		return new(Machine)
+	}
+	m := k.spare
+	k.spare = nil
 	return m
 }

@@ -86,7 +86,11 @@ func (l *Layout[T]) Unpack(p Packed[T]) *T {
 	if p.words == nil {
 		return nil
 	}
-	v := new(T)
+	return l.UnpackInto(new(T), p)
+}
+
+// UnpackInto is Unpack into a T that is zero. What was packed must not have been nil.
+func (l *Layout[T]) UnpackInto(v *T, p Packed[T]) *T {
 	kept, numbers, pointers := p.words[:len(l.pointers)], p.words[len(l.pointers):], p.pointers
 	l.each(l.wordsOf(v), kept,
 		func(number *uint) { *number, numbers = numbers[0], numbers[1:] },
