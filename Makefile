@@ -73,7 +73,7 @@ fuzz: ## Fuzz each decoder of what is read from Redis for 30 s
 	for target in $$(go -C pkg test -list '^Fuzz' ./core/store | grep ^Fuzz); do \
 		go -C pkg test -run '^$$' -fuzz "^$$target$$" -fuzztime 30s ./core/store || exit; done
 
-bench: servers ## Measure against other breakers (ONLY=calls, arena, fleet, operator or page runs one part)
+bench: servers ## Measure against other breakers (ONLY=calls, arena, fleet, keys, operator or page runs one part)
 	hack/bench.sh $(ONLY)
 
 # A shared cache would bring findings with another checkout's paths, which no exclusion matches.

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the benchmarks of the parts named (calls, arena, fleet, operator, page; by default all)
+# Runs the benchmarks of the parts named (calls, arena, fleet, keys, operator, page; by default all)
 # and holds the results up to their bars. Results and charts go to dist/bench/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -32,7 +32,7 @@ for part in ${*:-calls arena fleet keys operator page}; do
   keys) run 'DeadHosts|HealthyHosts|AllHostsFail|KeyMemory' 1x | tee "$out/keys.txt" ;;
   operator) run 'Operator|OperatorIncident' 1x | tee "$out/operator.txt" ;;
   page) run Page 1x | tee "$out/page.txt" ;;
-  *) echo "hack/bench.sh: the parts are calls, arena, fleet, operator and page, not $part" >&2 && exit 2 ;;
+  *) echo "hack/bench.sh: the parts are calls, arena, fleet, keys, operator and page, not $part" >&2 && exit 2 ;;
   esac
 done
 echo

@@ -34,10 +34,17 @@ type scenario struct {
 
 // Check plays one seed's fleet and faults, and returns an error if a guarantee
 // breaks. trace may be nil.
-func Check(seed uint64, trace func(line string)) error {
+func Check(seed uint64, trace func(line string)) error { return check(seed, nil, trace) }
+
+// CheckKey is Check with every call made through one key of the breaker.
+func CheckKey(seed uint64, trace func(line string)) error {
+	return check(seed, &protocol.KeyQuery{Name: "host"}, trace)
+}
+
+func check(seed uint64, key *protocol.KeyQuery, trace func(line string)) error {
 	dice := rand.New(rand.NewPCG(seed, 5))
 	world := NewWorld(new(Clock), drawConfig(dice), seed)
-	world.Trace = trace
+	world.Trace, world.key = trace, key
 	s := &scenario{watcher: newWatcher(world), dice: dice, badPods: map[*Pod]bool{}}
 	pods := int(logUniform(dice, 1, 40))
 	if dice.IntN(40) == 0 {
@@ -62,7 +69,7 @@ func Check(seed uint64, trace func(line string)) error {
 		s.Run(s.Now() + time.Second)
 	}
 	if p := s.notGreen(); p != nil {
-		s.failf(2, "%s is still %v, long after the last fault: %+v", p.Client, p.Color(), p.machine.Metadata(p.stopwatch()))
+		s.failf(2, "%s is still %v, long after the last fault: %+v", p.Client, p.Color(), p.metadata())
 	}
 	return s.err
 }
@@ -142,7 +149,7 @@ func (s *scenario) call(p *Pod) {
 // notGreen returns a live pod that is not Green, or not sharing.
 func (s *scenario) notGreen() *Pod {
 	for _, p := range s.Pods {
-		if p.alive && p.opened && (p.Color() != circuit.Green || !p.machine.Sharing() || s.redis.State().Tripped()) {
+		if p.alive && p.opened && (p.Color() != circuit.Green || !p.metadata().Shared || s.state().Tripped()) {
 			return p
 		}
 	}

@@ -62,7 +62,12 @@ func (p *Pod) push(push Push) {
 		return
 	}
 	p.pushAt = max(p.pushAt, p.world.Now()+p.delay())
+	p = p.root()
 	p.at(p.pushAt, func() {
+		if push.Key != nil {
+			p.applyKeyPush(push)
+			return
+		}
 		p.handle(func(now circuit.Instant) {
 			switch {
 			case push.state != nil:

@@ -19,26 +19,34 @@ type Call struct {
 	End func(protocol.Ending)
 }
 
-// Pod does for a protocol.Machine what package breaker does, in virtual time.
-type Pod struct {
+// process is what a pod's breaker shares with its keys.
+type process struct {
 	protocol.Identity
 	link
-	// Scripts counts those that the pod has had Redis run.
-	Scripts int
 
-	world   *World
-	machine *protocol.Machine
-	alive   bool
+	world *World
+	alive bool
 	// opened is whether calls may use the breaker: it has been fetched, or waited for
 	// long enough, and the pod is not closing.
 	opened, closing bool
 	// offset is the stopwatch's reading at time zero.
 	offset      circuit.Instant
 	pausedUntil time.Duration
+}
 
+// Pod does for a protocol.Machine what package breaker does, in virtual time.
+type Pod struct {
+	*process
+	podKeys
+	// Scripts counts those that the pod has had Redis run.
+	Scripts int
+
+	machine *protocol.Machine
 	gate    protocol.Gate
-	meters  protocol.Meters
-	tickets uint64
+	// generation follows the gate's, but does not start again when a key is healthy.
+	generation uint64
+	meters     protocol.Meters
+	tickets    uint64
 	// successes are those that the machine has yet to be told of.
 	successes   int64
 	lastSuccess circuit.Instant
@@ -55,24 +63,28 @@ type waiter struct {
 
 // AddPod starts a pod at a distance from Redis. With no distance it runs in memory.
 func (w *World) AddPod(node, workload string, distance time.Duration) *Pod {
-	p := &Pod{
+	p := &Pod{timerAt: circuit.Never, tickets: w.random.Uint64(), process: &process{
 		Identity: protocol.Identity{Client: fmt.Sprint("pod-", len(w.Pods)), Node: node, Workload: workload, InMemory: distance == 0},
-		link:     link{Distance: distance}, world: w, alive: true, timerAt: circuit.Never, tickets: w.random.Uint64(),
+		link:     link{Distance: distance}, world: w, alive: true,
 		offset: circuit.Instant(time.Hour + between(w.random, time.Second, 1000*time.Hour)),
-	}
-	w.Pods = append(w.Pods, p)
-	w.countSubscribers()
+	}}
 	p.machine = protocol.New(protocol.Settings{Identity: &p.Identity, Fallback: &w.spec().Config, Seed: w.random.Uint64()}, p.moment())
+	called := p
+	if w.key != nil {
+		called = p.For(w.key.Name)
+	}
+	w.Pods = append(w.Pods, called)
+	w.countSubscribers()
 	p.handle(func(circuit.Instant) {})
 	if p.at(w.Now()+time.Second, p.open); p.InMemory {
 		p.open()
 	}
-	return p
+	return called
 }
 
 func (p *Pod) open() {
 	p.opened = !p.closing
-	p.machine.Open()
+	p.root().machine.Open()
 }
 
 func (p *Pod) stopwatch() circuit.Instant { return p.offset.Add(p.world.Now()) }
@@ -103,7 +115,9 @@ func (p *Pod) Pause(d time.Duration) { p.pausedUntil = max(p.pausedUntil, p.worl
 func (p *Pod) Close() {
 	p.do(func() {
 		p.opened, p.closing = false, true
-		p.handle(p.machine.Close)
+		for _, each := range append(slices.Clone(p.root().keys), p.root()) {
+			each.handle(func(now circuit.Instant) { each.machine.Close(now) })
+		}
 		p.at(p.world.Now()+min(time.Second, 8*p.Distance), p.Kill)
 	})
 }
@@ -119,12 +133,15 @@ func (p *Pod) handle(event func(now circuit.Instant)) {
 	w, now := p.world, p.enter()
 	event(now)
 	effects := p.machine.Effects(now)
+	if effects.Gate.Generation != p.gate.Generation {
+		p.generation++
+	}
 	p.gate, p.idle = effects.Gate, effects.Idle
 	for _, t := range effects.Transitions {
 		if w.Trace != nil && (t.Author || !t.Shared) {
-			w.tracef("%s on %s: %v to %v, %s %s, shared: %v", p.Client, p.Node, t.From, t.To, t.Reason, t.Rule, t.Shared)
+			w.tracef("%s on %s %s: %v to %v, %s %s, shared: %v", p.Client, p.Node, p.name, t.From, t.To, t.Reason, t.Rule, t.Shared)
 		}
-		if w.watcher != nil {
+		if w.watcher != nil && (p.parent != nil) == (w.key != nil) {
 			w.watcher.told(p, t)
 		}
 	}
@@ -141,10 +158,20 @@ func (p *Pod) handle(event func(now circuit.Instant)) {
 	}
 	if i := slices.IndexFunc(p.waiters, func(w *waiter) bool { return !p.machine.Waits(w.probe) }); i >= 0 {
 		p.stopWaiting(p.waiters[i])
+	} else if p.parent != nil {
+		p.leaveKey(now)
+	}
+	if effects.KeyTerms != 0 {
+		p.followKeys(&effects)
 	}
 }
 
 func (p *Pod) enter() circuit.Instant {
+	if p.parent != nil {
+		p.enterKey(p.stopwatch())
+	} else if p.byName != nil {
+		p.tellKeySuccesses(p.stopwatch())
+	}
 	if p.successes > 0 {
 		p.machine.Succeeded(p.successes, p.lastSuccess)
 		p.successes = 0
@@ -158,7 +185,7 @@ func (p *Pod) tick() {
 }
 
 func (p *Pod) wake() {
-	if p.idle {
+	if p.idle || p.machine == nil {
 		p.tick()
 	}
 }
@@ -184,7 +211,7 @@ func (p *Pod) Admit(call *Call) {
 		left = call.Deadline - p.world.Now()
 	}
 	p.waiters = append(p.waiters, waiting)
-	if !p.machine.Waits(waiting.probe) {
+	if p.enter(); !p.machine.Waits(waiting.probe) {
 		left = 0
 	}
 	p.at(p.world.Now()+protocol.ProbeWait(left), func() { p.stopWaiting(waiting) })
@@ -196,6 +223,7 @@ func (p *Pod) stopWaiting(waiting *waiter) {
 		return
 	}
 	p.waiters = slices.Delete(p.waiters, i, i+1)
+	p.enter()
 	leased, runs := !p.machine.Waits(waiting.probe), false
 	if p.handle(func(now circuit.Instant) { runs = p.machine.RunProbe(now, &waiting.probe, true) }); !runs {
 		p.admit(waiting.call)
@@ -205,6 +233,7 @@ func (p *Pod) stopWaiting(waiting *waiter) {
 	waiting.call.End = func(e protocol.Ending) {
 		p.do(func() {
 			p.meters.Ended++
+			p.keyEnded(e.Outcome)
 			watched(e.Outcome)
 			p.handle(func(now circuit.Instant) { p.machine.EndProbe(now, waiting.probe, e, p.meters) })
 		})
@@ -216,11 +245,13 @@ func (p *Pod) stopWaiting(waiting *waiter) {
 func (p *Pod) admit(call *Call) {
 	g, m, began := &p.gate, &p.meters, p.world.Now()
 	if p.tickets++; g.Share < 1 && !circuit.Admits(p.tickets, g.Share) {
-		m.Rejected++
+		if m.Rejected++; p.parent != nil {
+			p.wake()
+		}
 		call.Decided(false)
 		return
 	}
-	generation, measured := g.Generation, g.Measured
+	generation, measured := p.generation, g.Measured
 	if measured {
 		if m.Started, m.Timed = m.Started+1, m.Timed+1; call.Deadline != 0 {
 			m.Deadline = circuit.Durations{N: m.Deadline.N + 1, LogSum: m.Deadline.LogSum + circuit.LogSeconds(call.Deadline-began)}
@@ -238,7 +269,11 @@ func (p *Pod) admit(call *Call) {
 }
 
 func (p *Pod) end(e protocol.Ending, generation uint64, measured bool, began time.Duration) {
-	m, counts := &p.meters, generation == p.gate.Generation
+	p.keyEnded(e.Outcome)
+	m, counts := &p.meters, generation == p.generation
+	if generation = p.gate.Generation; !counts {
+		generation++
+	}
 	if m.Ended++; counts && p.world.watcher != nil {
 		p.world.watcher.ended(p, e.Outcome)
 	}
@@ -253,8 +288,10 @@ func (p *Pod) end(e protocol.Ending, generation uint64, measured bool, began tim
 			p.successes, p.lastSuccess = p.successes+1, p.stopwatch()
 			p.wake()
 		}
-	case p.machine.Ended(p.enter(), generation, e) || p.timerAt == circuit.Never:
-		p.handle(func(circuit.Instant) {})
+	default:
+		if now := p.enter(); p.machine.Ended(now, generation, e) || p.timerAt == circuit.Never {
+			p.handle(func(circuit.Instant) {})
+		}
 	}
 }
 

@@ -28,6 +28,7 @@ type Redis struct {
 	totals  *totals
 	pods    map[string]snapshot
 	awaited map[awaitedPod]bool
+	keys    keyList
 }
 
 type storedState struct {
@@ -49,18 +50,26 @@ type Push struct {
 	RollCall   circuit.Instant
 	UID        string
 	state      *storedState
+	// Key is set if the roll call or the state is a key's.
+	Key         *string
+	KeyRollCall *protocol.KeyRollCall
+	Series      int64
 }
 
 // Answer is a reply on its way.
 type Answer struct {
-	reply protocol.Reply
-	state *storedState
+	reply     protocol.Reply
+	state     *storedState
+	keyStates []storedState
 }
 
 // Heard returns the reply as its reader gets it, at an instant of its own stopwatch.
 func (a *Answer) Heard(now circuit.Instant) *protocol.Reply {
 	if a.reply.Now.Mono = now; a.state != nil {
 		a.reply.Stored = a.state.heard(a.reply.RedisTime(), now)
+	}
+	for i := range a.keyStates {
+		a.reply.Keys.Changes[i].Stored = a.keyStates[i].heard(a.reply.RedisTime(), now)
 	}
 	return &a.reply
 }
@@ -75,6 +84,7 @@ func (s *storedState) heard(sentAt, now circuit.Instant) protocol.Stored {
 func (r *Redis) Clone() *Redis {
 	clone := *r
 	clone.totals, clone.pods, clone.awaited = r.totals.clone(), maps.Clone(r.pods), maps.Clone(r.awaited)
+	clone.keys = r.keys.clone()
 	return &clone
 }
 
@@ -85,7 +95,7 @@ func (r *Redis) State() *circuit.State { return &r.state.state }
 func (r *Redis) Apply(config protocol.Config, token string, first *circuit.State, waitLeft time.Duration, now circuit.Instant) []Push {
 	changed := r.Config == nil || r.Config.UID != config.UID || r.Config.Revision != config.Revision
 	if r.Config = &config; r.state.uid != config.UID {
-		r.totals, r.pods, r.awaited = nil, nil, nil
+		r.totals, r.pods, r.awaited, r.keys = nil, nil, nil, keyList{}
 		r.putState(config.UID, token, first, waitLeft, now)
 	}
 	if changed {
@@ -102,6 +112,9 @@ func (r *Redis) putState(uid, token string, state *circuit.State, waitLeft time.
 // script is one run of a script: what view.lua sets up, and what the rest adds.
 type script struct {
 	*Redis
+	// parent is the breaker's own data, and key is set if Redis is a key's instead.
+	parent   *Redis
+	key      *keyData
 	request  *protocol.Request
 	now      circuit.Instant
 	mayWrite bool
@@ -115,6 +128,12 @@ type script struct {
 // Do runs a request that was sent at an instant of its sender's stopwatch, and
 // arrives at now by Redis's clock.
 func (r *Redis) Do(request *protocol.Request, sentAt, now circuit.Instant) (*Answer, []Push) {
+	parent := r
+	var key *keyData
+	if request.Key != nil {
+		key = r.key(request.Key.Name)
+		r = &key.Redis
+	}
 	switch request.Op {
 	case protocol.OpAnswer:
 		pod := awaitedPod{request.RollCall, request.Client}
@@ -124,6 +143,7 @@ func (r *Redis) Do(request *protocol.Request, sentAt, now circuit.Instant) (*Ans
 		return &Answer{reply: protocol.Reply{Accepted: r.totals != nil, Awaited: int64(len(r.awaited))}}, nil
 	}
 	s := r.begin(request, now)
+	s.parent, s.key = parent, key
 	switch {
 	case !s.mayWrite:
 	case request.Op == protocol.OpSwap:
@@ -141,7 +161,7 @@ func (r *Redis) Do(request *protocol.Request, sentAt, now circuit.Instant) (*Ans
 func (r *Redis) begin(request *protocol.Request, now circuit.Instant) *script {
 	s := &script{Redis: r, request: request, now: now, t: r.totals.clone()}
 	s.mayWrite = request.UID != "" && (r.Config == nil || r.Config.UID == request.UID)
-	if uid := r.state.uid; r.Config != nil && uid == r.Config.UID || r.Config == nil && (request.UID == "" || uid == request.UID) {
+	if uid := r.state.uid; request.Key != nil || r.Config != nil && uid == r.Config.UID || r.Config == nil && (request.UID == "" || uid == request.UID) {
 		s.visible = r.state
 	}
 	if s.t == nil {
@@ -185,6 +205,11 @@ func (s *script) answer() *Answer {
 	if a.reply.DroppedSuccess = s.t.dropped; s.visible.token != "" && s.visible.token != s.request.Token {
 		a.state = &s.visible
 	}
+	if list := &s.parent.keys; s.key != nil {
+		v.Keys.Next.Series = list.series
+	} else if cursor := s.request.Keys; cursor != nil {
+		list.page(cursor, a)
+	}
 	if s.Config != nil {
 		v.Presence, v.Config = protocol.Present, *s.Config
 		if s.Config.UID == s.request.UID && s.Config.Revision == s.request.Revision {
@@ -204,8 +229,15 @@ func (s *script) swap(sentAt circuit.Instant) {
 	s.putState(r.UID, r.ID, &r.Swap.State, r.Swap.State.WaitLeft(sentAt), s.now)
 	s.visible, s.reply.Accepted = s.state, true
 	s.follow(s.epoch())
+	push := Push{UID: r.UID, state: &s.visible}
+	if s.key != nil {
+		s.swapKey()
+		push.Key, push.Series = &r.Key.Name, s.parent.keys.series
+	} else if r.Swap.Log && r.Swap.State.Last.Kind == circuit.Reset {
+		s.keys = keyList{}
+	}
 	if r.Swap.Push {
-		s.pushes = append(s.pushes, Push{UID: r.UID, state: &s.visible})
+		s.pushes = append(s.pushes, push)
 	}
 	if r.Swap.Notify {
 		s.pushes = append(s.pushes, Push{ToOperator: true})
@@ -223,22 +255,33 @@ func (s *script) startRollCall() {
 			return
 		}
 		t.roll, t.rollOpen, t.rollID, t.rollDue = s.now, true, s.request.ID, max(t.rollDue, s.now).Add(rollGap)
-		s.pushes = append(s.pushes, Push{UID: s.request.UID, RollCall: s.now})
-		s.awaited = make(map[awaitedPod]bool)
-		for _, pod := range s.sweep() {
-			if t.attached(s.pods[pod]) {
-				s.awaited[awaitedPod{t.roll, pod}] = true
-			}
+		if s.key != nil {
+			s.startKeyRollCall()
+		} else {
+			s.awaitPods()
 		}
-		t.unlisted = s.Subscribers > len(s.awaited)
 		s.save()
 	}
-	s.reply = protocol.Reply{Accepted: true, RollCall: t.roll, Awaited: int64(len(s.awaited)), Unlisted: t.unlisted}
+	s.reply = protocol.Reply{Accepted: true, RollCall: t.roll, Awaited: int64(len(s.awaited)), Unlisted: t.unlisted || s.key != nil && len(s.parent.pods) > 1}
+}
+
+func (s *script) awaitPods() {
+	s.pushes = append(s.pushes, Push{UID: s.request.UID, RollCall: s.now})
+	s.awaited = make(map[awaitedPod]bool)
+	for _, pod := range s.sweep() {
+		if s.t.attached(s.pods[pod]) {
+			s.awaited[awaitedPod{s.t.roll, pod}] = true
+		}
+	}
+	s.t.unlisted = s.Subscribers > len(s.awaited)
 }
 
 // readFleet is fleet.lua.
 func (s *script) readFleet() {
 	t, roll := s.t, s.request.RollCall
+	if s.request.Client == "" {
+		s.parent.forgetExpiredKeys(s.now)
+	}
 	if s.totals == nil && len(s.pods) == 0 {
 		return
 	}

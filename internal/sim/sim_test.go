@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	seeds = flag.Int("seeds", 150, "how many seeds TestGuarantees runs")
+	seeds = flag.Int("seeds", 150, "how many seeds the tests of the guarantees run")
 	seed  = flag.Int("seed", -1, "the one seed to run, with a trace")
 )
 
@@ -38,15 +38,21 @@ func inParallel(n int, run func(i int)) {
 
 func printLine(line string) { fmt.Println(line) }
 
-func TestGuarantees(t *testing.T) {
+func TestGuarantees(t *testing.T) { checkSeeds(t, *seeds, sim.Check) }
+
+func TestOneKeyKeepsTheGuarantees(t *testing.T) { checkSeeds(t, *seeds, sim.CheckKey) }
+
+func TestManyKeys(t *testing.T) { checkSeeds(t, *seeds/10, sim.CheckKeys) }
+
+func checkSeeds(t *testing.T, n int, check func(uint64, func(string)) error) {
 	if *seed >= 0 {
-		if err := sim.Check(uint64(*seed), printLine); err != nil {
+		if err := check(uint64(*seed), printLine); err != nil {
 			t.Fatal(err)
 		}
 		return
 	}
-	inParallel(*seeds, func(seed int) {
-		if err := sim.Check(uint64(seed), nil); err != nil {
+	inParallel(n, func(seed int) {
+		if err := check(uint64(seed), nil); err != nil {
 			t.Errorf("seed %d: %v", seed, err)
 		}
 	})
@@ -57,7 +63,8 @@ func TestASeedReplaysExactly(t *testing.T) {
 	for seed := range uint64(10) {
 		var runs [2][]string
 		for i := range runs {
-			_ = sim.Check(seed, func(line string) { runs[i] = append(runs[i], line) })
+			check := []func(uint64, func(string)) error{sim.Check, sim.CheckKey, sim.Check, sim.CheckKeys}[seed%4]
+			_ = check(seed, func(line string) { runs[i] = append(runs[i], line) })
 		}
 		if lines += len(runs[0]); !slices.Equal(runs[0], runs[1]) {
 			t.Errorf("seed %d ran in two ways", seed)

@@ -23,7 +23,7 @@ type totals struct {
 	failure  protocol.Failure
 	failures []circuit.Run
 
-	success, bad, judged, dropped circuit.Instant
+	success, bad, judged, dropped, keySuccess circuit.Instant
 
 	roll, rollDue      circuit.Instant
 	rollID             string
@@ -124,7 +124,7 @@ func (t *totals) view(now circuit.Instant) protocol.Totals {
 	v := protocol.Totals{
 		Counts: t.sums.Counts, Calling: t.sums.calling, Isolated: t.sums.isolated,
 		ManyNodes:   t.mixed && t.round-t.mixedRound <= silentRounds,
-		LastSuccess: t.success, LastFailure: t.failure, NewFailures: append([]circuit.Run(nil), t.failures...), Unjudged: t.bad > t.judged,
+		LastSuccess: t.success, KeySuccess: t.keySuccess, LastFailure: t.failure, NewFailures: append([]circuit.Run(nil), t.failures...), Unjudged: t.bad > t.judged,
 		Traffic: t.traffic, Series: t.series, RollCallOpen: t.rollOpen, RollCallWait: min(t.rollWait(now), time.Second),
 		Calls: t.calls, Incidents: protocol.IncidentCalls{Failed: t.calls.IncidentFailed + t.lost.Failed, Rejected: t.calls.Rejected + t.lost.Rejected},
 		Probes: protocol.ProbeTotals{Successes: t.results.successes, Failures: t.results.failures, Unused: t.unused},
@@ -177,9 +177,16 @@ func (s *script) report() {
 	}
 	if t.rollOpen && (s.request.RollCall == t.roll || report.AsOf >= t.roll) {
 		first := s.awaited[awaitedPod{t.roll, pod}]
-		if delete(s.awaited, awaitedPod{t.roll, pod}); known && !first && report.Early {
+		if delete(s.awaited, awaitedPod{t.roll, pod}); (known || s.key != nil) && !first && report.Early {
 			return
 		}
+	}
+	epoch := s.request.Epoch
+	if s.key != nil {
+		s.keepKey(s.request.Key.IdleTimeout)
+		epoch = s.epochOfKeyReport()
+	} else if report.KeySuccess != 0 {
+		t.keySuccess = min(s.now, max(t.keySuccess, report.KeySuccess))
 	}
 	newRound := t.nextRound(s.now)
 	next := s.snapshotOf(report)
@@ -195,12 +202,12 @@ func (s *script) report() {
 	}
 	t.sums.sub(before.sums)
 	t.results = results{t.results.successes - before.results.successes, t.results.failures - before.results.failures}
-	if s.request.Epoch == s.epoch() && s.request.LockedGreen == t.green {
+	if epoch == s.epoch() && s.request.LockedGreen == t.green {
 		next.tally = t.tally
 		s.count(&next, before.sums)
 	}
 	t.failures = slices.DeleteFunc(t.failures, func(f circuit.Run) bool { return f.At < t.success })
-	if s.request.Epoch == s.epoch() && report.Probes != nil {
+	if epoch == s.epoch() && report.Probes != nil {
 		s.lease(report.Probes)
 	}
 	if t.node != "" && t.node != next.Node {
@@ -213,7 +220,7 @@ func (s *script) report() {
 		s.sweep()
 	}
 	s.save()
-	if report.Notify || !known || !t.attached(last) || s.Config == nil {
+	if s.key == nil && (report.Notify || !known || !t.attached(last) || s.Config == nil) {
 		s.pushes = append(s.pushes, Push{ToOperator: true})
 	}
 	s.reply.Accepted = true

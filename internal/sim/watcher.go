@@ -110,8 +110,8 @@ func (c *watcher) counted(p *Pod) {
 // ended is told of each result that its pod counts.
 func (c *watcher) ended(p *Pod, outcome circuit.Outcome) {
 	h := c.of(p)
-	if h.generation != p.gate.Generation {
-		h.generation, h.ownStreak = p.gate.Generation, 0
+	if h.generation != p.generation {
+		h.generation, h.ownStreak = p.generation, 0
 	}
 	switch outcome {
 	case circuit.Failure:
@@ -148,9 +148,9 @@ func (c *watcher) probeStarted(p *Pod, leased bool) func(circuit.Outcome) {
 	if c == nil {
 		return func(circuit.Outcome) {}
 	}
-	state, config := c.redis.State(), &c.spec().Config
+	state, config := c.state(), &c.spec().Config
 	probe := &runningProbe{p, state.Last.Epoch, c.Now() + state.ProbeTimeout(config)/2 - 3*p.Distance}
-	if leased && p.gate.Shared && !c.forked && p.machine.Metadata(p.stopwatch()).RecoveryScheduledAfter.Equal(state.Last.Time.Add(state.Last.CoolOff)) {
+	if leased && p.gate.Shared && !c.forked && p.metadata().RecoveryScheduledAfter.Equal(state.Last.Time.Add(state.Last.CoolOff)) {
 		c.probes = slices.DeleteFunc(append(c.probes, probe), func(r *runningProbe) bool { return r.epoch != probe.epoch || r.until <= c.Now() || !r.pod.opened })
 		if len(c.probes) > config.Recovery.ConcurrentProbes && !c.of(p).unreliable {
 			c.failf(7, "%d probes are running", len(c.probes))
@@ -253,7 +253,7 @@ func (c *watcher) checkProgress() {
 		h.isolated = p.gate.Share == 0 && (h.isolated || why == "")
 	}
 	switch {
-	case why == "" || c.stormy || c.redis.State().Tripped() || c.spec().Lock != nil:
+	case why == "" || c.stormy || c.state().Tripped() || c.spec().Lock != nil:
 		c.overdue = 0
 	case c.overdue == 0:
 		c.overdue = c.Now()

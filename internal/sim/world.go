@@ -32,6 +32,8 @@ type World struct {
 	redisDown   bool
 	redisOffset time.Duration
 	operator    operator
+	// key, if set, is the key of the breaker that all Pods stand for.
+	key *protocol.KeyQuery
 	// watcher is told what happens, so that it can check the guarantees.
 	watcher *watcher
 }
@@ -89,9 +91,32 @@ func (w *World) edit(spec circuit.Spec) {
 }
 
 func (w *World) reset() {
-	w.operator.resets++
-	w.reconcile()
+	if w.key == nil || w.random.IntN(2) == 0 {
+		w.operator.resets++
+		w.reconcile()
+		return
+	}
+	if now := circuit.Instant(time.Hour + w.Now()); !w.redisDown {
+		query := protocol.Query{UID: uid, Key: w.key}
+		var mirror protocol.Mirror
+		read := w.serve(&protocol.Request{Query: query}, now).Heard(now)
+		mirror.ApplyReply(read.Stored, "")
+		next, _ := mirror.State.Reset(w.token(), "operator", read.Now)
+		query.Token = mirror.Token
+		w.serve(&protocol.Request{Op: protocol.OpSwap, ID: w.token(), Epoch: mirror.State.Last.Epoch, Query: query, Swap: mirror.Transition(next)}, now)
+	}
 }
+
+// stored returns the state in Redis of the breaker, or of one of its keys.
+func (w *World) stored(key *protocol.KeyQuery) *storedState {
+	if key != nil {
+		return &w.redis.key(key.Name).state
+	}
+	return &w.redis.state
+}
+
+// state returns the state in Redis of what the Pods stand for, without its deadlines.
+func (w *World) state() *circuit.State { return &w.stored(w.key).state }
 
 // reconcile is the operator's exchange with Redis, which is near enough to take no time.
 func (w *World) reconcile() {
@@ -122,14 +147,14 @@ func (w *World) token() string { return fmt.Sprint(w.random.Uint32()) }
 
 // serve has Redis run a request now.
 func (w *World) serve(r *protocol.Request, sentAt circuit.Instant) *Answer {
-	before := w.redis.state
+	before := *w.stored(r.Key)
 	answer, pushes := w.redis.Do(r, sentAt, w.redisTime())
-	if w.redis.state.token != before.token {
-		if state := w.redis.State(); w.Trace != nil {
-			w.tracef("%s writes epoch %d, %s %s; %s", r.Client, state.Last.Epoch, state.Last.Kind, state.Last.Cause.Rule, describe(state.Control))
+	if after := w.stored(r.Key); after.token != before.token {
+		if state := &after.state; w.Trace != nil {
+			w.tracef("%s writes %v epoch %d, %s %s; %s", r.Client, r.Key, state.Last.Epoch, state.Last.Kind, state.Last.Cause.Rule, describe(state.Control))
 		}
-		if w.watcher != nil {
-			w.watcher.swapped(&before.state, w.redis.State(), r)
+		if w.watcher != nil && ((r.Key != nil) == (w.key != nil) || after.state.Last.Kind == circuit.Reset) {
+			w.watcher.swapped(&before.state, &after.state, r)
 		}
 	}
 	w.publish(pushes)

@@ -174,15 +174,19 @@ func (p pass) count(ctx context.Context, e *ending) {
 		b.endProbe(ctx, *p.probe, ended)
 		return
 	}
+	evicted := b.evicted.Load()
 	b = b.current()
-	now := b.enter()
+	now, generation := b.enter(), p.Generation
+	if p.keyed && p.tally != b.tally && !evicted { // a key's generations start again when it is healthy
+		generation = b.tally.generation + 1
+	}
 	if e.outcome == Failure && p.start >= promptStream { // it never had a good answer
 		p.countAnswered(now)
 	}
 	b.countEnding(e.outcome)
 	if p.unadmitted {
-		b.machine.Observed(now, p.Generation, ended)
-	} else if !b.machine.Ended(now, p.Generation, ended) && now < b.timerAt && b.timerAt != circuit.Never {
+		b.machine.Observed(now, generation, ended)
+	} else if !b.machine.Ended(now, generation, ended) && now < b.timerAt && b.timerAt != circuit.Never {
 		b.mu.Unlock() // in a run of failures, the first has set the timer for the report of them all
 		return
 	}
