@@ -20,6 +20,7 @@ const (
 type keyList struct {
 	byName       map[string]*keyData
 	series, head int64
+	resetAt      circuit.Instant
 }
 
 // keyData is one key's state, pool and clients, and its places in the two sorted sets.
@@ -78,6 +79,13 @@ func (l *keyList) page(cursor *protocol.KeyCursor, a *Answer) {
 	for _, name := range names {
 		page.Changes, a.keyStates = append(page.Changes, protocol.KeyChange{Key: name}), append(a.keyStates, l.byName[name].state)
 	}
+}
+
+// keyWasReset reports whether keyswap.lua refuses to put a trip back.
+func (s *script) keyWasReset() bool {
+	swap, resetAt := s.request.Swap, s.parent.keys.resetAt
+	return s.key != nil && s.visible.token == "" && swap.State.Tripped() && !swap.Push &&
+		swap.State.LastTrip.Time.Before(wallTime(resetAt)) && resetAt <= s.now
 }
 
 // swapKey is the rest of keyswap.lua, once the state has been written.

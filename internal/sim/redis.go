@@ -226,6 +226,9 @@ func (s *script) swap(sentAt circuit.Instant) {
 		s.reply.Accepted = s.visible.token == r.ID
 		return
 	}
+	if s.reply.KeyWasReset = s.keyWasReset(); s.reply.KeyWasReset {
+		return
+	}
 	s.putState(r.UID, r.ID, &r.Swap.State, r.Swap.State.WaitLeft(sentAt), s.now)
 	s.visible, s.reply.Accepted = s.state, true
 	s.follow(s.epoch())
@@ -234,7 +237,7 @@ func (s *script) swap(sentAt circuit.Instant) {
 		s.swapKey()
 		push.Key, push.Series = &r.Key.Name, s.parent.keys.series
 	} else if r.Swap.Log && r.Swap.State.Last.Kind == circuit.Reset {
-		s.keys = keyList{}
+		s.keys = keyList{resetAt: s.now}
 	}
 	if r.Swap.Push {
 		s.pushes = append(s.pushes, push)

@@ -12,6 +12,8 @@ import (
 const (
 	// tripWithin is how long a fleet may take to trip once it has every reason to.
 	tripWithin = 4 * time.Second
+	// keyAsksAgain is that for a key, where the reason may be that healthy pods have gone.
+	keyAsksAgain = 10*time.Second + tripWithin
 	// reportedAfter is how long a call may take to reach Redis.
 	reportedAfter = 3 * time.Second
 )
@@ -257,6 +259,7 @@ func (c *watcher) checkProgress() {
 		c.overdue = 0
 	case c.overdue == 0:
 		c.overdue = c.Now()
+	case c.key != nil && guarantee == 14 && c.Now()-c.overdue < keyAsksAgain:
 	case c.Now()-c.overdue > tripWithin:
 		c.failf(guarantee, "the fleet has not tripped, though %s", why)
 	}

@@ -101,7 +101,11 @@ func (f *Fleet) views(c *Config) []view {
 		}
 	}
 	if newest != nil && f.CalledAt.Sub(newest.IsolatedAt) <= freshIsolation {
-		views = append(views, f.viewAt(c, min(newest.IsolatedAt.Add(newest.Uncertainty), f.CalledAt), newest.IsolatedAt))
+		until := min(newest.IsolatedAt.Add(newest.Uncertainty), f.CalledAt)
+		if views = append(views, f.viewAt(c, until, newest.IsolatedAt)); c.Keyed {
+			// A key's roll call takes so long that many pods may have tripped unseen during the last.
+			views = append(views, f.viewAt(c, until, newest.IsolatedAt.Add(-IsolationDelay)))
+		}
 	}
 	return views
 }

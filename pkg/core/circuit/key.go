@@ -60,6 +60,15 @@ func (s *State) keyCoolOff(c *Config, least time.Duration, probe ProbeResult, no
 	return max(least, min(wait, cmp.Or(c.Recovery.MaxCoolOff, maxKeyWait)).Round(time.Millisecond)), age
 }
 
+// DropSilent takes the pods that have not answered the roll call for gone. A key's
+// snapshots get no heartbeat and no goodbye.
+func (f *Fleet) DropSilent() {
+	for i := range f.Snapshots {
+		s := &f.Snapshots[i]
+		s.Gone = s.Gone || s.AsOf.Add(s.Uncertainty) < f.CalledAt
+	}
+}
+
 // MayBeDead reports whether pooled counts are cause for a roll call and Fleet.Dead.
 func (c Counts) MayBeDead() bool { return c.ConsecutiveFailures >= minDeadRun }
 

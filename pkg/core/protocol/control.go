@@ -162,6 +162,9 @@ func (m *Machine) look(now circuit.Instant, meters Meters) {
 	if stepping {
 		m.stepLocal(now)
 	}
+	if m.key != nil && c.active {
+		m.askAgain(now)
+	}
 	gate := m.gate(now)
 	rejecting := m.countsRejections(&gate)
 	switch {

@@ -64,15 +64,21 @@ func (m *Machine) Follow(now circuit.Instant) {
 		lock: p.keyLock(k.name, now), lockedGreen: m.resource.lockedGreen,
 	}
 	if k.clearings != basis.clearings {
-		k.clearings, m.mirror, m.link.sent = basis.clearings, Mirror{}, nil // and its reply is stale
-		m.beginEpoch()
-		m.replaceLocal(circuit.Transition{Kind: basis.clearedBy}, now)
+		k.clearings, m.link.sent = basis.clearings, nil // its reply would be stale
+		m.clearKey(basis.clearedBy, now)
 	}
 	if k.losses != basis.losses {
 		k.losses = basis.losses
 		m.doubtRedis(now)
 	}
 	m.followLink(now)
+}
+
+// clearKey turns a key Green, with no state in Redis.
+func (m *Machine) clearKey(by circuit.Kind, now circuit.Instant) {
+	m.mirror = Mirror{}
+	m.beginEpoch()
+	m.replaceLocal(circuit.Transition{Kind: by}, now)
 }
 
 // doubtRedis has a key tell Redis again what it has lost. Every pod knows of a trip and
@@ -141,7 +147,10 @@ func (m *Machine) Healthy(now circuit.Instant) (circuit.Successes, bool) {
 	settled := func(s *circuit.State) bool {
 		return s.Last.Epoch == 0 || !s.Tripped() && s.KeptUntil(m.config()) <= now
 	}
-	if !settled(&m.local.state) || !settled(&m.mirror.State) || m.local.state.Control.Alerted() || !m.quiet() {
+	// A pod whose calls were all rejected is still a witness that the key has other callers.
+	l, span := &m.local, m.config().Span()
+	calling := now.Sub(l.lastCall) < span && now.Sub(l.window.LastSuccess) >= span && l.lastCall != 0
+	if calling || !settled(&m.local.state) || !settled(&m.mirror.State) || m.local.state.Control.Alerted() || !m.quiet() {
 		return circuit.Successes{}, false
 	}
 	return m.local.window.Successes(m.config(), now)

@@ -35,8 +35,8 @@ type keyring struct {
 
 	// routineAt and urgentAt are when the allowances are whole again.
 	routineAt, urgentAt circuit.Instant
-	blame blame
-	spare *Machine // zero, or nil
+	blame               blame
+	spare               *Machine // zero, or nil
 }
 
 // keyBasis is what keys take from their parent.

@@ -36,8 +36,18 @@ func (m *Machine) KeyRollCalled(now circuit.Instant, uid string, call *KeyRollCa
 	succeeded := l.window.LastSuccess != 0 && l.window.LastSuccess.Add(successMargin) > m.clock.fromRedis(call.Since, now)
 	untold := counts.Failures != m.reporter.reported.Failures || counts.ConsecutiveFailures != m.reporter.reported.ConsecutiveFailures
 	if calling && (countsAll || witness) || succeeded || untold || l.state.Tripped() {
-		m.reporter.changed(now)
 		m.RollCalled(now, uid, call.At)
+	}
+}
+
+// askAgain has a key that is tripped in this pod alone, and still being called, put
+// that to the fleet from time to time. The pods that were doing well may have gone.
+func (m *Machine) askAgain(now circuit.Instant) {
+	r, own := &m.rollCall, &m.local.state
+	wait := max(heartbeat, own.OutageAge/10)
+	if own.Tripped() && !m.resource.lockedGreen && r.phase == idle && now.Sub(max(r.heardAt, m.local.isolatedAt)) >= wait {
+		r.setSuspect(true)
+		m.reporter.want(now)
 	}
 }
 

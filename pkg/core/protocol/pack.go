@@ -10,7 +10,7 @@ import (
 type Packed struct {
 	machine     sparse.Packed[Machine]
 	own, shared sparse.Packed[circuit.Control]
-	keys *keyring // its parent's, if it is a key's
+	keys        *keyring // its parent's, if it is a key's
 }
 
 var (

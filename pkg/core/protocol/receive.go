@@ -157,6 +157,9 @@ func (m *Machine) supersedesLocal(now circuit.Instant, was *circuit.State, catch
 
 // swapped follows up a swap. The view has already brought the state that stands.
 func (m *Machine) swapped(now circuit.Instant, reply *Reply) {
+	if reply.KeyWasReset {
+		m.clearKey(circuit.Reset, now)
+	}
 	if reply.Accepted && m.mirror.State.Control.Alerted() {
 		// The controller steps on replies, so one must come even if the calls stop.
 		m.reporter.want(now.Add(3 * m.pace()))

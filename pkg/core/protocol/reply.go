@@ -144,6 +144,8 @@ type Reply struct {
 	// Unlisted is whether it also reached pods that have no snapshot, as after a
 	// loss of data. Their answers cannot be counted, so they get the full time.
 	Unlisted bool
+	// KeyWasReset refuses to put back a key's trip, since its parent has been reset after it.
+	KeyWasReset bool
 	// Snapshots and DroppedSuccess answer OpReadFleet. A snapshot from an earlier
 	// epoch keeps only what outlives a transition.
 	Snapshots      []Snapshot

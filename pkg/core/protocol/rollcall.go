@@ -82,8 +82,8 @@ func (m *Machine) RollCalled(now circuit.Instant, uid string, calledAt circuit.I
 		return
 	}
 	r.heard, r.heardAt, r.unanswered = calledAt, now, calledAt
-	if m.key != nil && !m.reporter.hasNews() { // nobody counts a key's answers
-		r.unanswered = 0
+	if m.key != nil { // nobody counts a key's answers, so "nothing new" would not do
+		m.reporter.changed(now)
 	}
 	m.link.allowRetry(now)
 	// Another pod's verdict will do, unless this one has rules that it may lack.
@@ -186,6 +186,9 @@ func (r *rollCall) await(now circuit.Instant, awaited int64, countedAt circuit.I
 // judgeFleet reaches the verdict of a roll call.
 func (m *Machine) judgeFleet(now circuit.Instant, reply *Reply) {
 	c, fleet := m.config(), reply.Fleet(m.rollCall.calledAt)
+	if m.key != nil {
+		fleet.DropSilent()
+	}
 	cause, trips := fleet.Judge(c, m.resource.rules)
 	trips = m.rollCall.sustained.Update(c, trips, now)
 	switch {

@@ -35,6 +35,9 @@ func encodeRequest(n Name, r *protocol.Request, now circuit.Instant) (_ []byte, 
 			Epoch: swap.State.Last.Epoch, Push: swap.Push, Notify: swap.Notify, Term: swap.Term,
 			Reset: swap.Log && swap.State.Last.Kind == circuit.Reset, Tripped: swap.State.Tripped(), Unlisted: swap.Unlisted, Keep: floorMicros(swap.Keep),
 		}
+		if r.Key != nil && swap.State.Tripped() && !swap.Push { // it is put back, or has failed again
+			wire.Swap.TrippedAt = micros(swap.State.LastTrip.Time.UnixMicro())
+		}
 		if wire.Swap.State, err = encodeState(&swap.State, swap.Unknown, now); err == nil && swap.Log {
 			wire.Swap.Log, err = marshal(swap.State.Last)
 		}
@@ -69,7 +72,7 @@ func decodeReply(packed string, q *protocol.Query, heard circuit.Instant) (reply
 		return reply, corrupt("totals", errors.New("a value is of the wrong kind"))
 	}
 	reply = protocol.Reply{
-		Accepted: wire.Accepted, RollCall: wire.RollCall.instant(), Awaited: wire.Awaited, Unlisted: wire.Unlisted,
+		Accepted: wire.Accepted, RollCall: wire.RollCall.instant(), Awaited: wire.Awaited, Unlisted: wire.Unlisted, KeyWasReset: wire.KeyWasReset,
 		DroppedSuccess: totals.Dropped.instant(), Snapshots: decodeSnapshots(&wire, totals.Tally),
 	}
 	reply.Now = circuit.Moment{Mono: heard, Wall: time.Unix(0, int64(wire.Now.instant())).UTC()}

@@ -103,10 +103,11 @@ type wireSwap struct {
 	Notify bool   `msgpack:"notify,omitempty"`
 	Term   int64  `msgpack:"term,omitempty"`
 	// Reset is whether a person is resetting the breaker, and so its keys. The rest are a key's.
-	Reset    bool   `msgpack:"reset,omitempty"`
-	Tripped  bool   `msgpack:"tripped,omitempty"`
-	Unlisted bool   `msgpack:"unlisted,omitempty"`
-	Keep     micros `msgpack:"keep,omitempty"`
+	Reset     bool   `msgpack:"reset,omitempty"`
+	Tripped   bool   `msgpack:"tripped,omitempty"`
+	TrippedAt micros `msgpack:"trippedAt,omitempty"`
+	Unlisted  bool   `msgpack:"unlisted,omitempty"`
+	Keep      micros `msgpack:"keep,omitempty"`
 }
 
 type wireReply struct {
@@ -125,15 +126,16 @@ type wireReply struct {
 	State   string `msgpack:"state"`
 	StateAt micros `msgpack:"stateAt"`
 	// Totals is a wireTotals, and Present and Gone are wireSnapshots, as they are stored.
-	Totals   string      `msgpack:"totals"`
-	Present  []string    `msgpack:"present"`
-	Gone     []string    `msgpack:"gone"`
-	Pods     int64       `msgpack:"pods"`
-	RollWait micros      `msgpack:"rollWait"`
-	RollCall micros      `msgpack:"rollCall"`
-	Awaited  int64       `msgpack:"awaited"`
-	Unlisted bool        `msgpack:"unlisted"`
-	Keys     wireKeyPage `msgpack:"keys"`
+	Totals      string      `msgpack:"totals"`
+	Present     []string    `msgpack:"present"`
+	Gone        []string    `msgpack:"gone"`
+	Pods        int64       `msgpack:"pods"`
+	RollWait    micros      `msgpack:"rollWait"`
+	RollCall    micros      `msgpack:"rollCall"`
+	Awaited     int64       `msgpack:"awaited"`
+	Unlisted    bool        `msgpack:"unlisted"`
+	KeyWasReset bool        `msgpack:"keyWasReset"`
+	Keys        wireKeyPage `msgpack:"keys"`
 }
 
 // wireTotals is the part of the stored totals that Go reads.

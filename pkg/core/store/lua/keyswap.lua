@@ -5,6 +5,10 @@ if swap.term and swap.term < term then return redis.error_reply('SIGNALBOX_FENCE
 if not may_write then return reply({}) end
 if token ~= request.token then return reply({accepted = token == request.id}) end
 
+-- A pod that has yet to hear of the breaker's reset takes it for a loss of data.
+local reset_at = token == '' and swap.trippedAt and tonumber(redis.call('HGET', STATE, 'keysReset'))
+if reset_at and swap.trippedAt < reset_at and reset_at <= now then return reply({keyWasReset = true}) end
+
 local keep = swap.keep or 600e6
 if not keep_key(key.name, keep) then return redis.error_reply(TOO_MANY_KEYS) end
 redis.call('ZADD', KEY_EXPIRY, digits(now + keep), key.name) -- it may be sooner than before

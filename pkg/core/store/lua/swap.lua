@@ -9,6 +9,7 @@ put_state(id, token, swap.epoch, swap.state)
 follow(swap.epoch)
 if swap.reset then
   forget_all_keys()
+  redis.call('HSET', STATE, 'keysReset', digits(now))
   key_series, key_head = 0, 0
 end
 if not uid then redis.call('EXPIRE', STATE, ORPHAN_TTL) end
