@@ -84,7 +84,7 @@ func (l *keyList) page(cursor *protocol.KeyCursor, a *Answer) {
 // keyWasReset reports whether keyswap.lua refuses to put a trip back.
 func (s *script) keyWasReset() bool {
 	swap, resetAt := s.request.Swap, s.parent.keys.resetAt
-	return s.key != nil && s.visible.token == "" && swap.State.Tripped() && !swap.Push &&
+	return s.key != nil && swap.State.Tripped() && swap.PutBack &&
 		swap.State.LastTrip.Time.Before(wallTime(resetAt)) && resetAt <= s.now
 }
 
@@ -121,7 +121,7 @@ func (s *script) startKeyRollCall() {
 	if len(workloads) > 1 {
 		call.Workload = ""
 	}
-	t.dropped = max(t.dropped, oldest-1000)
+	t.dropped = max(t.dropped, oldest.Add(-time.Second/2))
 	call.Since, call.Everyone = max(oldest, t.success), len(nodes) < query.MinimumNodes || t.sums.isolated > 0
 	s.pushes = append(s.pushes, Push{UID: s.request.UID, Key: &query.Name, KeyRollCall: call})
 }

@@ -124,7 +124,7 @@ func (t *totals) view(now circuit.Instant) protocol.Totals {
 	v := protocol.Totals{
 		Counts: t.sums.Counts, Calling: t.sums.calling, Isolated: t.sums.isolated,
 		ManyNodes:   t.mixed && t.round-t.mixedRound <= silentRounds,
-		LastSuccess: t.success, KeySuccess: t.keySuccess, LastFailure: t.failure, NewFailures: append([]circuit.Run(nil), t.failures...), Unjudged: t.bad > t.judged,
+		LastSuccess: t.success, KeySuccess: t.keySuccess, LastFailure: t.failure, NewFailures: append([]circuit.Run(nil), t.failures...), Unjudged: t.bad > t.judged, Judged: t.judged,
 		Traffic: t.traffic, Series: t.series, RollCallOpen: t.rollOpen, RollCallWait: min(t.rollWait(now), time.Second),
 		Calls: t.calls, Incidents: protocol.IncidentCalls{Failed: t.calls.IncidentFailed + t.lost.Failed, Rejected: t.calls.Rejected + t.lost.Rejected},
 		Probes: protocol.ProbeTotals{Successes: t.results.successes, Failures: t.results.failures, Unused: t.unused},
@@ -265,7 +265,8 @@ func (s *script) count(next *snapshot, was sums) {
 	t.sums.add(next.sums)
 	t.results = results{t.results.successes + next.results.successes, t.results.failures + next.results.failures}
 	t.traffic = t.traffic.Plus(report.Traffic, 1)
-	if report.NewBad || was.isolated != next.sums.isolated || was.calling > next.sums.calling {
+	late := t.rollOpen && next.LastBad != 0 && next.LastBad.Add(next.Uncertainty) > t.roll
+	if report.NewBad || s.key != nil && late || was.isolated != next.sums.isolated || was.calling > next.sums.calling {
 		at := next.AsOf
 		if next.LastBad != 0 {
 			at = next.LastBad

@@ -76,8 +76,9 @@ type engine struct {
 	timerAt circuit.Instant
 	// replied is closed by the next news from Redis. It is nil unless a probe waits for that.
 	replied chan struct{}
-	// admitted and watched are whether a key is counted in keyring.machines and keyring.watched.
-	admitted, watched bool
+	// A key is counted in keyring.machines if it is admitted, and in keyring.watched unless watchedSince is zero.
+	admitted     bool
+	watchedSince circuit.Instant
 }
 
 func newBreaker(c *Client, name store.Name, opts []Option) (*Breaker, error) {

@@ -15,10 +15,17 @@ const (
 	// readCalledAfter is how soon after a key's call its counters are read.
 	readCalledAfter = 250 * time.Millisecond
 	// Automatic control must have seen healthy calls to tell when they hang or queue. So
-	// up to maxWatched keys with busyCalls in their windows keep their machines, and so
-	// does any key on which stuckCalls have started and none has succeeded.
-	maxWatched, busyCalls, stuckCalls = 64, 16, 8
+	// a key is watched, and keeps its machine, if it has busyCalls in its window, or if
+	// stuckCalls have started and none has succeeded.
+	busyCalls, stuckCalls = 16, 8
+	// Past freelyWatched keys, each few more must be twice as busy.
+	freelyWatched, watchedPerDoubling = 32, 4
 )
+
+// busyBar returns the calls in its window for which one more key would be watched.
+func (r *keyring) busyBar() int64 {
+	return busyCalls << min(max(0, r.watched-freelyWatched)/watchedPerDoubling, 32)
+}
 
 // noteCall has a key's counters read soon. It takes no lock.
 func (r *keyring) noteCall(b *Breaker) {
@@ -83,10 +90,13 @@ func (r *keyring) readHealthy(b *Breaker, now circuit.Instant) bool {
 	c, history := r.config(), b.history
 	n, newest := b.tally.drain(r.client.pulse)
 	fits := n == 0 || history.Add(c, int64(n), min(newest, r.client.clock.Now())) //nolint:gosec // a count of calls
-	if b.usedAt, b.stuck = seconds(now), b.stuck+uint32(min(b.tally.readStarted(), stuckCalls)); n > 0 {
+	if b.usedAt = seconds(now); n > 0 {
+		b.tally.readStarted()
 		b.stuck = 0
+	} else {
+		b.noteStarts()
 	}
-	watch := c.Automatic() && (b.stuck >= stuckCalls || r.watched < maxWatched && history.Count(c, now) >= busyCalls)
+	watch := c.Automatic() && (b.stuck >= stuckCalls || history.Count(c, now) >= r.busyBar())
 	if fits && !watch {
 		b.history = history
 		b.countSuccesses(n)
@@ -94,16 +104,19 @@ func (r *keyring) readHealthy(b *Breaker, now circuit.Instant) bool {
 		return true
 	}
 	if r.giveMachine(b, now); watch {
-		b.watched, r.watched = true, r.watched+1
+		b.watchedSince, b.stuck, r.watched = now, 0, r.watched+1
 	}
 	return false
 }
 
+func (b *Breaker) noteStarts() {
+	b.stuck = uint32(min(uint64(b.stuck)+b.tally.readStarted(), stuckCalls))
+}
+
 func (r *keyring) giveMachine(b *Breaker, now circuit.Instant) {
-	b.engine, b.tally.ledger, b.stuck = &engine{timerAt: circuit.Never}, &ledger{stripes: noStripes}, 0
-	meters := b.readMeters()
-	meters.Started = b.meters().started // the calls in the tally are news to it
-	b.machine = r.root.machine.NewKey(b.key, &b.history, meters, now)
+	b.engine, b.tally.ledger = &engine{timerAt: circuit.Never}, &ledger{stripes: noStripes}
+	b.noteStarts()
+	b.machine = r.root.machine.NewKey(b.key, &b.history, b.readMeters(), now)
 	r.noteUnpacked(b)
 }
 
@@ -129,7 +142,7 @@ func (r *keyring) refuseMachine(b *Breaker, now circuit.Instant) bool {
 
 // dropIfHealthy drops the machine of a key that has no more need of it, and reports whether it did.
 func (r *keyring) dropIfHealthy(b *Breaker, now circuit.Instant) bool {
-	if b.watched {
+	if b.watchedSince != 0 {
 		return false
 	}
 	history, healthy := b.machine.Healthy(now)
@@ -151,7 +164,7 @@ func (r *keyring) dropMachine(b *Breaker, now circuit.Instant) {
 		if e.admitted {
 			r.machines--
 		}
-		if e.watched {
+		if e.watchedSince != 0 {
 			r.watched--
 		}
 		b.wakeProbes()

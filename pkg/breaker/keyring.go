@@ -223,8 +223,8 @@ func (r *keyring) sweepKey(b *Breaker, began circuit.Instant) bool {
 		r.evict(b, now)
 		return true
 	}
-	if b.watched && !b.machine.Watching(now, busyCalls) {
-		b.watched, r.watched = false, r.watched-1
+	if b.watchedSince != 0 && now.Sub(b.watchedSince) > r.config().Span() && !b.machine.Watching(now, max(busyCalls, r.busyBar()/8)) {
+		b.watchedSince, r.watched = 0, r.watched-1
 	}
 	b.apply(now)
 	return false

@@ -64,7 +64,8 @@ func (b *Breaker) denials(observe bool) *stripes {
 // A key's calls are counted for itself and for its keyring. The first two need the lock.
 
 func (b *Breaker) countSuccesses(n uint64) {
-	if b.successes += n; b.isKey() {
+	if b.successes += n; b.isKey() && n > 0 {
+		b.stuck = 0
 		b.keys.successes += n
 		b.root.wake()
 	}

@@ -155,10 +155,10 @@ func (p pass) count(ctx context.Context, e *ending) {
 	if p.start < 0 && p.endStream() && e.outcome != Failure {
 		return
 	}
-	if p.keyed && e.outcome == Success {
+	slow := (p.start == slowStream || p.start > 0 && p.measure(e)) && (e.outcome != Ignored || e.cancelled)
+	if p.keyed && e.outcome == Success && !slow {
 		b.keys.noteSuccess()
 	}
-	slow := (p.start == slowStream || p.start > 0 && p.measure(e)) && (e.outcome != Ignored || e.cancelled)
 	if p.probe == nil && !slow {
 		switch {
 		case e.outcome == Ignored:

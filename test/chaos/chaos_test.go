@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -138,10 +139,36 @@ func (w *world) awaitAgreement() time.Duration {
 					err = errors.Join(err, fmt.Errorf("%s is %s after %d trips, but %s has %+v", name, cb.Status.Color, cb.Status.Trips, p.node, m))
 				}
 			}
+			if name == healthy {
+				err = errors.Join(err, w.agreeOnKeys(&cb))
+			}
 		}
 		return err
 	})
 	return time.Since(w.lastFault)
+}
+
+// agreeOnKeys returns an error unless status and every pod list just the keys that are failing.
+func (w *world) agreeOnKeys(cb *v1alpha1.CircuitBreaker) (err error) {
+	want := []string{dead}
+	if w.flakyDown.Load() {
+		want = append(want, flaky)
+	}
+	var listed []string
+	for _, key := range cb.Status.FailingKeys {
+		listed = append(listed, key.Key)
+	}
+	if slices.Sort(listed); !slices.Equal(listed, want) {
+		err = fmt.Errorf("the failing keys are %v, but status has %v", want, listed)
+	}
+	for _, p := range w.pods {
+		failing := p.breakers[healthy].FailingKeys()
+		wrong := func(f breaker.FailingKey) bool { return !f.Shared || !slices.Contains(want, f.Key) }
+		if len(failing) != len(want) || slices.ContainsFunc(failing, wrong) {
+			err = errors.Join(err, fmt.Errorf("the failing keys are %v, but %s has %+v", want, p.node, failing))
+		}
+	}
+	return err
 }
 
 func TestChaos(t *testing.T) {
@@ -165,7 +192,7 @@ func TestTheCheckerCatchesABrokenSwap(t *testing.T) {
 	config := breaker.Config{Trip: lab.FiveInARow(0).Trip, Recovery: breaker.Recovery{CoolOff: coolOff, ProbeTimeout: probeTimeout, ConcurrentProbes: 4}}
 	lab.Define(t, lab.OpenStore(t, redis.URL()), dead, lab.Spec(config))
 	h := newHistory(t)
-	h.broken = strings.Replace(swapSource(t), "if token ~= request.token then", "if false then", 1)
+	h.broken = strings.Replace(swapSource(t, "swap.lua"), "if token ~= request.token then", "if false then", 1)
 	for _, p := range startFleet(t, redis, h, 12).pods {
 		p.link.Delay(20*time.Millisecond, 0) // so that swaps cross
 	}

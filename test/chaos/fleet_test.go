@@ -27,6 +27,10 @@ const (
 
 var names = []string{healthy, dead, locked, flaky}
 
+// Every pod also calls through these keys of the healthy breaker, whose dependencies
+// are as their names say.
+var keys = []string{healthy, dead, flaky}
+
 const (
 	concurrentProbes = 1
 	probeTimeout     = time.Second
@@ -103,13 +107,17 @@ func (f *fleet) start(p *pod) {
 	if f.history != nil {
 		rdb.AddHook(f.history)
 	}
-	var goodCalls atomic.Int64 // of the flaky dependency, while not Green
+	var goodCalls, goodKeyCalls atomic.Int64 // of the flaky dependency, while not Green
 	client, err := breaker.New(breaker.WithRedis(rdb), breaker.WithNode(p.node), breaker.WithNamespace("default"),
 		breaker.WithLogger(slog.New(slog.DiscardHandler)),
 		breaker.OnTransition(func(t breaker.Transition) {
+			goodCalls := &goodCalls
+			if t.Key != "" {
+				goodCalls = &goodKeyCalls
+			}
 			switch {
 			case t.To != breaker.Green:
-			case t.Name != "default/"+flaky:
+			case t.Name != "default/"+flaky && t.Key != flaky:
 				f.t.Errorf("%s: with no good probe: %+v", p.node, t)
 			case t.Reason != breaker.ReasonRecovered && t.Reason != breaker.ReasonRejoined, t.Author && goodCalls.Add(-1) < 0:
 				f.t.Errorf("%s: with no good probe of its own: %+v", p.node, t)
@@ -127,6 +135,14 @@ func (f *fleet) start(p *pod) {
 		callers.Go(func() {
 			for ; ctx.Err() == nil; time.Sleep(rand.N(30 * time.Millisecond)) {
 				f.call(name, b, &goodCalls)
+			}
+		})
+	}
+	parent := p.breakers[healthy]
+	for _, key := range keys {
+		callers.Go(func() {
+			for ; ctx.Err() == nil; time.Sleep(rand.N(60 * time.Millisecond)) {
+				f.call(key, parent.For(key), &goodKeyCalls)
 			}
 		})
 	}

@@ -33,7 +33,7 @@ type swap struct {
 
 // history is a go-redis hook that records the swaps and the leases of every pod.
 type history struct {
-	script *redis.Script
+	script, keyScript *redis.Script
 	// broken, if set, is sent in place of the real script.
 	broken string
 	began  time.Time
@@ -48,8 +48,8 @@ type history struct {
 	losses [][2]time.Duration
 }
 
-func swapSource(t *testing.T) (source string) {
-	for _, name := range []string{"prelude.lua", "keys.lua", "view.lua", "swap.lua"} {
+func swapSource(t *testing.T, last string) (source string) {
+	for _, name := range []string{"prelude.lua", "keys.lua", "view.lua", last} {
 		part, err := os.ReadFile(lab.Path("pkg", "core", "store", "lua", name))
 		lab.Must(t, err)
 		source += string(part)
@@ -58,7 +58,10 @@ func swapSource(t *testing.T) (source string) {
 }
 
 func newHistory(t *testing.T) *history {
-	return &history{script: redis.NewScript(swapSource(t)), began: time.Now(), asked: map[uint64]time.Duration{}}
+	return &history{
+		script: redis.NewScript(swapSource(t, "swap.lua")), keyScript: redis.NewScript(swapSource(t, "keyswap.lua")),
+		began: time.Now(), asked: map[uint64]time.Duration{},
+	}
 }
 
 // lose runs a fault after which Redis may hold an older state, or none.
@@ -108,8 +111,11 @@ func (h *history) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Proc
 		swaps := make([]bool, len(scripts))
 		for i, cmd := range scripts {
 			args := cmd.Args()
-			swaps[i] = args[1] == h.script.Hash() || redis.NewScript(fmt.Sprint(args[1])).Hash() == h.script.Hash()
-			if swaps[i] && h.broken != "" {
+			runs := func(script *redis.Script) bool {
+				return args[1] == script.Hash() || redis.NewScript(fmt.Sprint(args[1])).Hash() == script.Hash()
+			}
+			swaps[i] = runs(h.script) || runs(h.keyScript)
+			if runs(h.script) && h.broken != "" {
 				args[0], args[1] = "eval", h.broken
 			}
 		}
@@ -117,7 +123,8 @@ func (h *history) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Proc
 		err := next(ctx, cmds)
 		done := time.Since(h.began)
 		for i, cmd := range scripts {
-			// After the script come the number of keys, five keys, and the request.
+			// After the script come the number of keys, five keys, and the request. The third
+			// key, the pool, tells a breaker from its keys.
 			asked, standing, leases := decode[request](cmd.Args()[8].([]byte)), "?", 0
 			if packed, ok := cmd.(*redis.Cmd).Val().(string); ok {
 				answer := decode[reply]([]byte(packed))
@@ -126,7 +133,7 @@ func (h *history) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Proc
 			h.noteLeases(asked.Report.Probes.Want, asked.Expired, leases, call)
 			if swaps[i] {
 				h.mu.Lock()
-				h.swaps = append(h.swaps, swap{key: fmt.Sprint(cmd.Args()[4]), expected: asked.Token, token: asked.ID, standing: standing, call: call, done: done})
+				h.swaps = append(h.swaps, swap{key: fmt.Sprint(cmd.Args()[5]), expected: asked.Token, token: asked.ID, standing: standing, call: call, done: done})
 				h.mu.Unlock()
 			}
 		}

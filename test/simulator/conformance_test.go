@@ -37,6 +37,9 @@ type pair struct {
 	offset time.Duration
 	pushes int
 	seen   map[string]bool
+	// keys has the last reply about each key, and cursors those that pages have ended with.
+	keys    map[string]protocol.Reply
+	cursors []protocol.KeyCursor
 }
 
 var name = store.Name{Namespace: "shop", Name: "pay"}
@@ -44,11 +47,12 @@ var name = store.Name{Namespace: "shop", Name: "pay"}
 func TestTheModelAnswersAsTheScriptsDo(t *testing.T) {
 	redis, setClock := lab.StartRedisWithClock(t)
 	p := &pair{t: t, dice: rand.New(rand.NewPCG(1, 1)), clock: stopwatch.Manual(), redis: redis, model: new(sim.Redis), seen: map[string]bool{}}
+	p.keys, p.cursors = map[string]protocol.Reply{}, []protocol.KeyCursor{{}}
 	var err error
 	p.store, err = store.New(redis.Admin, "", p.clock)
 	lab.Must(t, err)
 	p.apply()
-	for range 6000 {
+	for range 10_000 {
 		switch n := p.dice.IntN(1000); {
 		case n < 25: // rounds pass, calls age, and sometimes the clock steps back
 			p.offset += time.Duration(p.dice.IntN(18)-3) * time.Second
@@ -58,12 +62,15 @@ func TestTheModelAnswersAsTheScriptsDo(t *testing.T) {
 			p.model = new(sim.Redis)
 		case n < 35:
 			p.apply()
+		case n < 450:
+			p.compare(p.keyRequest())
 		default:
 			p.compare(p.request())
 		}
 	}
 	lab.Must(t, lab.Equal("publications", fmt.Sprint("calls=", p.pushes), commandCalls(redis, "publish")))
-	for _, want := range []string{"0 true", "0 false", "1 true", "1 false", "2 true", "2 false", "3 true", "3 false", "4 true", "4 false", "5 true", "leases", "gone", "failures"} {
+	for _, want := range []string{"0 true", "0 false", "1 true", "1 false", "2 true", "2 false", "3 true", "3 false", "4 true", "4 false", "5 true", "leases", "gone", "failures",
+		"key 0 true", "key 0 false", "key 1 true", "key 1 false", "key 2 true", "key 2 false", "key 3 true", "changes", "lost", "reset"} {
 		lab.Must(t, lab.Equal("having seen "+want, p.seen[want], true))
 	}
 }
@@ -112,7 +119,8 @@ func (p *pair) request() *protocol.Request {
 		next := p.state
 		next.Version++
 		next.Last.Epoch += uint64(n % 2)
-		r.Op, r.Swap = protocol.OpSwap, &protocol.Swap{State: next, Push: p.chance(50), Notify: p.chance(50)}
+		next.Last.Kind = []circuit.Kind{circuit.Reset, circuit.Created}[p.dice.IntN(2)]
+		r.Op, r.Swap = protocol.OpSwap, &protocol.Swap{State: next, Push: p.chance(50), Notify: p.chance(50), Log: p.chance(20)}
 	case n < 12:
 		r.Op = protocol.OpStartRollCall
 	case n < 20:
@@ -125,6 +133,37 @@ func (p *pair) request() *protocol.Request {
 		r.Op = protocol.OpCountAwaited
 	case n < 97:
 		r.Report = p.report(r.Client)
+	}
+	if cursor := p.cursors[max(0, len(p.cursors)-1-p.dice.IntN(30))]; p.chance(50) {
+		r.Keys = &cursor
+	}
+	if r.Op == protocol.OpReadFleet && p.chance(30) {
+		r.Client = "" // the operator
+	}
+	return r
+}
+
+// keyRequest returns a request about one of a few keys.
+func (p *pair) keyRequest() *protocol.Request {
+	r, key := p.request(), []string{"", "a", "b\xff"}[p.dice.IntN(3)]
+	last := p.keys[key]
+	var state circuit.State
+	if last.Stored.State != nil {
+		state = *last.Stored.State
+	}
+	r.Key, r.Keys = &protocol.KeyQuery{Name: key, IdleTimeout: time.Minute, MinimumNodes: 2}, nil
+	r.Epoch, r.Token, r.RollCall = state.Last.Epoch, "", last.RollCall
+	if p.chance(20) {
+		r.Epoch = 0
+	}
+	switch {
+	case r.Op == protocol.OpAnswer:
+		r.Op = protocol.OpCountAwaited
+	case r.Op == protocol.OpSwap || p.chance(3):
+		state.Last.Epoch, state.Last.CoolOff = state.Last.Epoch+1, time.Duration(p.dice.IntN(2))*time.Second
+		state.LastTrip.Time = time.Now().Add(p.offset - time.Duration(p.dice.IntN(60))*time.Second).Truncate(time.Millisecond).UTC()
+		r.Op, r.Report, r.Token = protocol.OpSwap, nil, last.Stored.Token
+		r.Swap = &protocol.Swap{State: state, Push: p.chance(50), Notify: p.chance(50), Unlisted: p.chance(20), PutBack: p.chance(50), Keep: time.Duration(p.dice.IntN(3)) * time.Minute}
 	}
 	return r
 }
@@ -162,6 +201,9 @@ func (p *pair) report(pod string) *protocol.Report {
 		p.seq++
 	}
 	r := &protocol.Report{Seq: p.seq, Calling: p.chance(80), Early: p.chance(40), Notify: p.chance(10), NewBad: p.chance(30)}
+	if p.chance(30) {
+		r.KeySuccess = now.Add(micros(5000))
+	}
 	r.Namespace, r.CallTotals = "billing", p.calls()
 	r.Counted = protocol.Counted{Own: p.calls(), Fleet: p.incidentCalls(), Series: p.last.Totals.Series - p.dice.Int64N(2)}
 	r.Snapshot.Snapshot = circuit.Snapshot{
@@ -200,11 +242,25 @@ func (p *pair) compare(request *protocol.Request) {
 		if state := reply.Stored.State; state != nil {
 			state.WaitEnds = 0 // the model was not there when the first state was written
 		}
+		for _, change := range reply.Keys.Changes {
+			change.Stored.State.WaitEnds = 0
+		}
 	}
 	if !reflect.DeepEqual(got, want) {
 		p.t.Fatalf("after %+v\nwith %+v\nRedis says     %+v\nthe model says %+v", request, request.Report, got, want)
 	}
 
+	p.seen["changes"], p.seen["lost"] = p.seen["changes"] || len(got.Keys.Changes) > 1, p.seen["lost"] || got.Keys.Lost
+	if p.seen["reset"] = p.seen["reset"] || got.KeyWasReset; request.Keys != nil {
+		p.cursors = append(p.cursors, got.Keys.Next)
+	}
+	if key := request.Key; key != nil {
+		p.seen[fmt.Sprint("key ", request.Op, got.Accepted)] = true
+		if got.RollCall = cmp.Or(got.RollCall, p.keys[key.Name].RollCall); request.Op < protocol.OpAnswer {
+			p.keys[key.Name] = got
+		}
+		return
+	}
 	p.seen[fmt.Sprint(request.Op, got.Accepted)] = true
 	p.seen["leases"] = p.seen["leases"] || len(got.Totals.Probes.Leases) == 3
 	p.seen["failures"] = p.seen["failures"] || len(got.Totals.NewFailures) > 2

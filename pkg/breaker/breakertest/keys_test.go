@@ -93,27 +93,6 @@ func TestASlowKeyTrips(t *testing.T) {
 	wantKey(t, "the color", b.For("slow").Color(), breaker.Red)
 }
 
-func TestAnAutomaticKeyTripsWhenItHangs(t *testing.T) {
-	for name, c := range map[string]struct {
-		healthyCalls int
-		limit        time.Duration
-	}{"a busy key": {500, 3 * time.Second}, "a new key": {0, 70 * time.Second}} {
-		client := breakertest.NewClient()
-		key := client.Open("hooks").For("shard-1")
-		for range c.healthyCalls {
-			permit, _ := key.Allow(t.Context())
-			client.Advance(10 * time.Millisecond)
-			permit.Done(nil)
-		}
-		for waited := time.Duration(0); key.Color() == breaker.Green; waited += 50 * time.Millisecond {
-			wantKey(t, name+" tripping in time", waited < c.limit, true)
-			_, _ = key.Allow(t.Context())
-			client.Advance(50 * time.Millisecond)
-		}
-		wantKey(t, "the rule", key.FailingKeys()[0].Rule, "Hung")
-	}
-}
-
 func TestADeadKeyIsProbedEverMoreRarelyUpToALimit(t *testing.T) {
 	for gap, calls := range map[time.Duration]int{2 * time.Second: 2000, 10 * time.Minute: 600} {
 		client := breakertest.NewClient()

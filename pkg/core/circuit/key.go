@@ -40,7 +40,8 @@ func (s *State) KeptUntil(c *Config) Instant {
 	if s.Tripped() {
 		return s.WaitEnds.Add(max(trippedKeyMemory, c.KeyIdleTimeout()))
 	}
-	return s.WaitEnds.Add(c.Span())
+	// A pod that has been away must find that the key has recovered, or it would put the trip back.
+	return s.WaitEnds.Add(max(DefaultKeyIdleTimeout, c.KeyIdleTimeout()))
 }
 
 // keyCoolOff lengthens the automatic wait after a key's probe has failed, and returns

@@ -14,9 +14,9 @@ import (
 const (
 	// manyKeys is how many keys must fail, with no success between, to cast doubt on a pod.
 	manyKeys = 5
-	// A pod in doubt trips no key for the fleet until it could have heard of others'
-	// successes: for firstWordWait, or for nextWordWait if it knows of earlier ones.
-	firstWordWait, nextWordWait = 1500 * time.Millisecond, 4 * time.Second
+	// A pod in doubt trips no key for the fleet until it has totals that would show others'
+	// successes. The first of those is reported within firstWord, and later ones within nextWord.
+	firstWord, nextWord = time.Second, 3 * time.Second
 	// lateSuccess is how long into an outage a success may still end.
 	lateSuccess = 250 * time.Millisecond
 )
@@ -32,12 +32,17 @@ type blame struct {
 	until circuit.Instant
 }
 
-func (b *blame) failed(key string, now circuit.Instant) {
-	if len(b.failing) == 0 {
+// noteTrouble tells a key's parent that it has had a bad call, or has tripped by itself.
+func (m *Machine) noteTrouble(now circuit.Instant) {
+	if m.key == nil {
+		return
+	}
+	b := &m.key.parent.keys.blame
+	if m.key.troubledAt = now; len(b.failing) == 0 {
 		b.since = now
 	}
-	if len(b.failing) < manyKeys && !slices.Contains(b.failing, key) {
-		b.failing = append(b.failing, key)
+	if len(b.failing) < manyKeys && !slices.Contains(b.failing, m.key.name) {
+		b.failing = append(b.failing, m.key.name)
 	}
 }
 
@@ -48,6 +53,13 @@ func (m *Machine) KeySucceeded(after circuit.Instant) {
 	b.failing, b.lastSuccess = b.failing[:0], after
 }
 
+// pollInDoubt has a pod in doubt ask for totals, though it may be making no more calls.
+func (m *Machine) pollInDoubt() {
+	if b := &m.keys.blame; len(b.failing) >= manyKeys && m.reporter.totalsAt.Mono < b.since.Add(nextWord) {
+		m.Poll()
+	}
+}
+
 // reviewBlame notes whether the pod is to blame now. It returns how long the pod must
 // still wait to know that it is not.
 func (m *Machine) reviewBlame(now circuit.Instant) time.Duration {
@@ -55,19 +67,21 @@ func (m *Machine) reviewBlame(now circuit.Instant) time.Duration {
 	if len(b.failing) < manyKeys {
 		return 0
 	}
-	success, wait := m.clock.fromRedis(totals.KeySuccess, now), firstWordWait
+	success, knownAt := m.clock.fromRedis(totals.KeySuccess, now), b.since.Add(firstWord)
 	if age := now.Sub(success); totals.KeySuccess != 0 && age < circuit.DefaultSpan {
-		wait = nextWordWait
+		knownAt = b.since.Add(nextWord)
 		// The longer that others went on succeeding, the longer their silence may last.
-		if lasted := success.Sub(b.since); lasted > lateSuccess && age < nextWordWait+lasted {
+		if lasted := success.Sub(b.since); lasted > lateSuccess && age < nextWord+calmPace+lasted {
 			b.until = now
 		}
 	}
-	return max(0, b.since.Add(wait).Sub(now))
+	if m.reporter.totalsAt.Mono >= knownAt {
+		return 0
+	}
+	return max(0, knownAt.Sub(now)) + calmPace/2
 }
 
-// blamed reports whether a key's last failure was the pod's own fault. The fleet is not told of it.
+// blamed reports whether a key's last trouble was the pod's own fault. The fleet is not told of it.
 func (m *Machine) blamed() bool {
-	until := m.key.parent.keys.blame.until
-	return until != 0 && m.local.lastFailure.At <= until
+	return m.key.troubledAt != 0 && m.key.troubledAt <= m.key.parent.keys.blame.until
 }

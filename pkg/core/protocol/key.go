@@ -12,15 +12,22 @@ import (
 // config, lock, clock and link from the parent, speaks only when it has to, and runs
 // automatic control by itself.
 
-// restoreSpread is how long for each pod the fleet takes to put back a lost state.
-const restoreSpread = 50 * time.Millisecond
+const (
+	// A pod puts back a lost state after restoreAfter, and up to restoreSpread for each pod of the fleet.
+	restoreAfter, restoreSpread = 500 * time.Millisecond, 50 * time.Millisecond
+	// replicaLag is the age of the oldest change that a failover is taken to lose.
+	replicaLag = 30 * time.Second
+)
 
 // key is the part of a Machine that only a key has.
 type key struct {
 	parent *Machine
 	name   string
-	// clearings and losses are those of the parent's keyBasis that the key has followed.
-	clearings, losses uint64
+	madeAt circuit.Instant
+	// These are the counts in the parent's keyBasis that the key has followed.
+	clearings, losses, doubts uint64
+	// troubledAt is when the key last had a bad call in this pod, or tripped in it.
+	troubledAt circuit.Instant
 	// No routine request goes before turnAt. It is reserved if the allowance has been
 	// charged for one, and taken while that request is being sent.
 	turnAt          circuit.Instant
@@ -40,7 +47,7 @@ func (m *Machine) NewKey(name string, history *circuit.Successes, meters Meters,
 	basis, k := &m.keys.basis, m.keys.blankMachine()
 	*k = Machine{
 		settings: m.settings, clock: m.clock, random: *rand.NewPCG(m.random.Uint64(), m.random.Uint64()),
-		key:      &key{parent: m, name: name, clearings: basis.clearings, losses: basis.losses},
+		key:      &key{parent: m, name: name, madeAt: now, clearings: basis.clearings, losses: basis.losses, doubts: basis.doubts},
 		reporter: newReporter(circuit.Never, 0),
 	}
 	k.reporter.seq = uint64(now / 1000) //nolint:gosec // it is positive, and above those of the key's earlier machines
@@ -69,7 +76,13 @@ func (m *Machine) Follow(now circuit.Instant) {
 	}
 	if k.losses != basis.losses {
 		k.losses = basis.losses
+		m.reporter.repeat(m.local.window.Counts(m.config(), now), now)
 		m.doubtRedis(now)
+	}
+	if shared := &m.mirror.State; k.doubts != basis.doubts {
+		if k.doubts = basis.doubts; now.Sub(shared.WaitEnds.Add(-shared.Last.CoolOff-shared.Last.RampUp)) < replicaLag {
+			m.doubtRedis(now)
+		}
 	}
 	m.followLink(now)
 }
@@ -81,13 +94,13 @@ func (m *Machine) clearKey(by circuit.Kind, now circuit.Instant) {
 	m.replaceLocal(circuit.Transition{Kind: by}, now)
 }
 
-// doubtRedis has a key tell Redis again what it has lost. Every pod knows of a trip and
-// one is enough to put it back, so each waits for a time of its own.
+// doubtRedis has a key put its state back, unless the list shows in the meantime that
+// Redis has it. Every pod knows it and one is enough, so each waits for a time of its own.
 func (m *Machine) doubtRedis(now circuit.Instant) {
-	if m.reporter.repeat(m.local.window.Counts(m.config(), now), now); m.mirror.State.Tripped() {
+	if m.mirror.State.Last.Epoch != 0 {
 		spread := restoreSpread * time.Duration(m.key.parent.reporter.totals.Pods)
 		m.mirror.Token, m.mirror.Behind = "", true
-		m.key.turnAt = max(m.key.turnAt, now.Add(scale(spread, m.chance())))
+		m.key.turnAt = max(m.key.turnAt, now.Add(restoreAfter+scale(spread, m.chance())))
 	}
 }
 
@@ -133,7 +146,7 @@ func (m *Machine) forgetExpired(stored Stored) {
 // supersedesKey reports whether a Green state replaces the key's own. The pod may hear
 // of it only now, though it was written long before the pod's failures.
 func (m *Machine) supersedesKey(now circuit.Instant) bool {
-	troubled := m.local.lastFailure.At
+	troubled := m.key.troubledAt
 	if own := &m.local.state; own.Tripped() {
 		troubled = own.WaitEnds.Add(-own.Last.CoolOff - own.OutageAge)
 	}
@@ -145,7 +158,7 @@ func (m *Machine) supersedesKey(now circuit.Instant) bool {
 // then be dropped.
 func (m *Machine) Healthy(now circuit.Instant) (circuit.Successes, bool) {
 	settled := func(s *circuit.State) bool {
-		return s.Last.Epoch == 0 || !s.Tripped() && s.KeptUntil(m.config()) <= now
+		return s.Last.Epoch == 0 || !s.Tripped() && now.Sub(s.WaitEnds) >= m.config().Span()
 	}
 	// A pod whose calls were all rejected is still a witness that the key has other callers.
 	l, span := &m.local, m.config().Span()
@@ -163,7 +176,7 @@ func (m *Machine) quiet() bool { return !m.link.busy && m.nextRequestAt() == cir
 func (m *Machine) Expired(now circuit.Instant) bool {
 	c, l := m.config(), &m.local
 	kept := func(s *circuit.State) bool { return s.Color(now) != circuit.Green && now < s.KeptUntil(c) }
-	return !m.link.busy && now.Sub(l.lastCall) >= c.KeyIdleTimeout() && !kept(&l.state) && !kept(&m.mirror.State)
+	return !m.link.busy && now.Sub(max(l.lastCall, m.key.madeAt)) >= c.KeyIdleTimeout() && !kept(&l.state) && !kept(&m.mirror.State)
 }
 
 // Watching reports whether a key's controller has calls to learn from, or to wait for.

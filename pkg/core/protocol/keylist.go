@@ -36,13 +36,16 @@ type KeyPage struct {
 }
 
 // applyKeyPage takes in the page of a reply.
-func (m *Machine) applyKeyPage(now circuit.Instant, page *KeyPage) {
-	if page.Next == (KeyCursor{}) && !page.Lost {
+func (m *Machine) applyKeyPage(now circuit.Instant, asked *KeyCursor, page *KeyPage) {
+	if asked == nil || page.Next == (KeyCursor{}) && !page.Lost {
 		return
 	}
 	m.UseKeys(now)
 	k := m.keys
 	lost := page.Lost || k.cursor.Series != 0 && k.cursor.Series != page.Next.Series // as a push may have said meanwhile
+	if !lost && k.cursor.Seq < asked.Seq {                                           // rereadKeys has come between
+		return
+	}
 	if k.cursor, k.changes = page.Next, append(k.changes, page.Changes...); lost {
 		k.basis.losses, k.terms = k.basis.losses+1, k.terms+1
 	}
@@ -59,6 +62,16 @@ func (m *Machine) ApplyKeyPush(now circuit.Instant, uid string, series int64, ch
 	m.UseKeys(now)
 	m.keys.changes = append(m.keys.changes, change)
 	m.keys.noteSeries(series)
+}
+
+// rereadKeys follows a break in the subscription, which a failover would cause. The pod
+// reads the latest changes again, and puts back those that are no longer there. Redis
+// numbers changes by its clock, in microseconds.
+func (m *Machine) rereadKeys() {
+	if k := m.keys; k != nil {
+		k.cursor.Seq = max(0, k.cursor.Seq-2*replicaLag.Microseconds())
+		k.basis.doubts, k.terms = k.basis.doubts+1, k.terms+1
+	}
 }
 
 // noteSeries makes sure that the loss of a list is noticed, though no page of it has been read.

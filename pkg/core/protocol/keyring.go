@@ -16,8 +16,8 @@ const (
 	minKeyBurst = 8
 	// longestTurnWait is the most that a key waits for its turn.
 	longestTurnWait = 10 * time.Second
-	// pushesPerScript is how many pods Redis can push to for the cost of a script.
-	pushesPerScript = 10
+	// For the cost of a script, Redis can push to so many pods, or have so many read a change.
+	pushesPerScript, readsPerScript = 10, 20
 )
 
 // keyring is what a breaker's Machine keeps for all of its keys. Their machines read
@@ -46,9 +46,10 @@ type keyBasis struct {
 	nextUnlock circuit.Instant
 	link       linkState
 	// clearings counts the times that all keys were turned Green, last by a reset or a
-	// deletion as clearedBy says. losses counts the times that Redis lost their states.
-	clearings, losses uint64
-	clearedBy         circuit.Kind
+	// deletion as clearedBy says. losses counts the times that Redis lost their states,
+	// and doubts those that it may have lost the latest, as in a failover.
+	clearings, losses, doubts uint64
+	clearedBy                 circuit.Kind
 }
 
 // UseKeys must be called before KeyGate, NewKey and KeySucceeded.
@@ -136,11 +137,21 @@ func (m *Machine) urgentKeyWait(now circuit.Instant) time.Duration {
 	return max(0, m.keys.urgentAt.Sub(now)-burst)
 }
 
+// mayPushKey reports whether there is allowance to spare for a push. The list of changes
+// is only a second behind.
+func (m *Machine) mayPushKey(now circuit.Instant) bool {
+	_, burst := m.keyScriptGap(urgentKeyScripts)
+	return m.keys.urgentAt.Sub(now) < burst/2
+}
+
 // chargeKeyRequest takes a request that had no turn from the other allowance.
 func (m *Machine) chargeKeyRequest(r *Request, now circuit.Instant) {
-	scripts := int64(1)
+	scripts, pods := int64(1), m.reporter.totals.Pods
 	if r.Op == OpStartRollCall || r.Swap != nil && r.Swap.Push {
-		scripts += m.reporter.totals.Pods / pushesPerScript
+		scripts += pods / pushesPerScript
+	}
+	if r.Swap != nil && !r.Swap.Unlisted {
+		scripts += pods / readsPerScript
 	}
 	gap, _ := m.keyScriptGap(urgentKeyScripts)
 	m.keys.urgentAt = max(m.keys.urgentAt, now).Add(gap * time.Duration(scripts))

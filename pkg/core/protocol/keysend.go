@@ -40,6 +40,19 @@ func (m *Machine) KeyRollCalled(now circuit.Instant, uid string, call *KeyRollCa
 	}
 }
 
+// keyMayTrip reports whether a key's totals are cause for a roll call, though they meet
+// no listed rule. Nobody reports when a key's successes leave the window, so those in the
+// totals are believed only for a while after the last roll call.
+func (m *Machine) keyMayTrip(pooled circuit.Counts, now circuit.Instant) bool {
+	c := m.config()
+	if c.Automatic() {
+		return pooled.MayBeDead()
+	}
+	pooled.Successes = 0
+	_, met := m.resource.rules.Met(pooled)
+	return met && now.Sub(m.clock.fromRedis(m.reporter.totals.Judged, now)) >= c.BucketWidth()
+}
+
 // askAgain has a key that is tripped in this pod alone, and still being called, put
 // that to the fleet from time to time. The pods that were doing well may have gone.
 func (m *Machine) askAgain(now circuit.Instant) {
@@ -124,7 +137,8 @@ func (m *Machine) addressToKey(r *Request, now circuit.Instant) {
 	r.Key = &KeyQuery{Name: k.name, IdleTimeout: c.KeyIdleTimeout(), MinimumNodes: c.MinimumNodes}
 	if swap := r.Swap; swap != nil {
 		failedAgain := !m.mirror.Behind && swap.State.Last.Kind == circuit.RecoveryFailed
-		swap.Push, swap.Notify = !m.mirror.Behind && !failedAgain, !failedAgain
+		swap.Push, swap.Notify = !m.mirror.Behind && !failedAgain && k.parent.mayPushKey(now), !failedAgain
+		swap.PutBack = m.mirror.Behind
 		swap.Unlisted = failedAgain && swap.State.Last.CoolOff < listedCoolOff
 		swap.Keep = swap.State.KeptUntil(c).Sub(now)
 	}

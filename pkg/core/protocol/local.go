@@ -67,9 +67,6 @@ func (m *Machine) Succeeded(n int64, at circuit.Instant) {
 // successes go to Succeeded instead, unless the gate is Exact. It reports whether
 // Effects must be called, which in a run of failures it mostly need not.
 func (m *Machine) Ended(now circuit.Instant, generation uint64, e Ending) bool {
-	if m.key != nil && e.Outcome == circuit.Failure {
-		m.key.parent.keys.blame.failed(m.key.name, now)
-	}
 	if m.noteEnding(now, &e); generation != m.local.generation {
 		m.calls.addRunToIncident() // the call was under way during one
 		return false
@@ -118,7 +115,9 @@ func (m *Machine) enter(now circuit.Instant, e *Ending) {
 	if e.Slow {
 		w.Slow(c, now)
 	}
-	m.local.called(now)
+	if m.local.called(now); e.bad() {
+		m.noteTrouble(now)
+	}
 	m.reporter.changed(now)
 	if e.bad() && !m.local.state.Tripped() { // an isolated pod's failed probes are no news
 		m.reporter.wentBadly(e.Outcome == circuit.Failure, !m.resource.lockedGreen)
@@ -149,6 +148,7 @@ func (m *Machine) tripLocal(cause circuit.Cause, now circuit.Instant) {
 	cause.Counts = l.window.Counts(m.config(), now)
 	cause.LastFailure, cause.RetryAfter = l.lastFailure.Class, l.lastFailure.RetryAfter
 	next, _ := l.state.Trip(m.config(), cause, m.settings.Client, m.clock.moment(now))
+	m.noteTrouble(now)
 	m.moveLocal(next, now)
 }
 

@@ -157,6 +157,8 @@ func (m *Machine) advance(now circuit.Instant) {
 	}
 	if m.key != nil {
 		m.key.parent.reviewBlame(now)
+	} else if m.keys != nil {
+		m.pollInDoubt()
 	}
 	if now >= m.soloAt() {
 		m.goSolo(now)

@@ -76,6 +76,16 @@ type prober struct {
 
 func (p *prober) beginEpoch() { *p = prober{askAfter: p.askAfter} }
 
+// waiting returns new claims for the calls that are waiting for a lease.
+func (p *prober) waiting() (claims []*claim) {
+	for _, c := range p.claims {
+		if c.phase == callWaits {
+			claims = append(claims, &claim{id: c.id})
+		}
+	}
+	return claims
+}
+
 func (p *prober) find(id uint64) *claim {
 	if i := slices.IndexFunc(p.claims, func(c *claim) bool { return c.id == id }); i >= 0 {
 		return p.claims[i]
@@ -204,7 +214,7 @@ func (m *Machine) leaseExpired(c *claim, now circuit.Instant) bool {
 // Waits reports whether a call should go on waiting for Redis: for its lease before
 // it runs, and for the new color after it has ended.
 func (m *Machine) Waits(probe Probe) bool {
-	if probe.epoch != m.mirror.State.Last.Epoch || !m.sharing() {
+	if !m.sharing() {
 		return false
 	}
 	c := m.prober.find(probe.id)
@@ -232,7 +242,7 @@ func (m *Machine) RunProbe(now circuit.Instant, probe *Probe, wanted bool) bool 
 	rare := m.reporter.totals.Probes.Unused && len(p.claims) == 1 && len(m.mirror.State.Probes.Leases) == 0
 	switch {
 	case wanted && (c.granted || rare):
-		c.phase = running
+		c.phase, probe.epoch = running, m.mirror.State.Last.Epoch
 		return true
 	case c.granted:
 		m.keepSpare(c, now.Add(spareFor))

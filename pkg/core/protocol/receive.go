@@ -71,7 +71,7 @@ func (m *Machine) applyView(now circuit.Instant, request *Request, v *View) {
 			m.reporter.applyTotals(v)
 		}
 		if m.key == nil {
-			m.applyKeyPage(now, &v.Keys)
+			m.applyKeyPage(now, request.Keys, &v.Keys)
 		}
 	}
 	if m.key != nil {
@@ -91,6 +91,7 @@ func (m *Machine) ApplyPush(now circuit.Instant, uid string, stored Stored) {
 // Refresh has the pod read again at once, because the config has changed or a push
 // may have been missed.
 func (m *Machine) Refresh(now circuit.Instant) {
+	m.rereadKeys()
 	m.link.allowRetry(now)
 	m.reporter.want(now)
 }
@@ -107,7 +108,11 @@ func (m *Machine) applyState(now circuit.Instant, was *circuit.State, catchingUp
 	if sameEpoch(shared, was) {
 		return
 	}
-	if m.beginEpoch(); shared.Last.Kind == circuit.Reset && shared.ResetID != was.ResetID {
+	waiting := m.prober.waiting()
+	if m.beginEpoch(); m.key != nil && shared.Probing(now) {
+		m.prober.claims = waiting // pods often hear of a key's failed probe only by asking for the next
+	}
+	if shared.ResetID != was.ResetID && was.Last.Epoch != 0 {
 		m.clearKeys(circuit.Reset)
 	}
 	if !m.supersedesLocal(now, was, catchingUp) {

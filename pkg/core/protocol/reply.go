@@ -67,6 +67,8 @@ type Totals struct {
 	KeySuccess circuit.Instant
 	// Unjudged is whether there has been bad news since the last roll call.
 	Unjudged bool
+	// Judged is the time of that roll call.
+	Judged circuit.Instant
 
 	// Traffic is the sum of all that has been reported since Series began.
 	Traffic circuit.Traffic

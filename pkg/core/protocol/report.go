@@ -158,7 +158,7 @@ func (m *Machine) buildReport(request *Request, now circuit.Instant) {
 	snapshot := l.window.Snapshot(c, now)
 	snapshot.Node, snapshot.Workload, snapshot.LastCall = m.settings.Node, m.settings.Workload, l.lastCall
 	snapshot.Gone = m.link.state == closing
-	if !m.mirror.State.Tripped() {
+	if !m.mirror.State.Tripped() && (m.key == nil || l.state.Tripped()) { // every pod sheds and ramps up a key by itself
 		if snapshot.IsolatedAt = l.isolatedAt; l.state.Tripped() {
 			snapshot.IsolatedRule = l.state.LastTrip.Cause.Rule
 		}
@@ -218,7 +218,9 @@ func (m *Machine) reported(now circuit.Instant, request *Request, reply *Reply) 
 	if m.rejoin(); sameCalls {
 		r.reported = report.Counts
 	}
-	m.probesReported(now, report.Probes, sameCalls && m.mirror.Current(&reply.View))
+	if m.key == nil || sameEpoch {
+		m.probesReported(now, report.Probes, sameCalls && m.mirror.Current(&reply.View))
+	}
 	concern := m.stepFleet(&reply.View)
 	m.considerRollCall(now, report.NewBad || report.Calls() > 0, concern)
 }

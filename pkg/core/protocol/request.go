@@ -151,4 +151,6 @@ type Swap struct {
 	// Keep is how long Redis keeps a key's state, and Unlisted leaves it out of the list of changes.
 	Keep     time.Duration
 	Unlisted bool
+	// PutBack is whether a key's state is one that Redis seems to have lost.
+	PutBack bool
 }

@@ -103,7 +103,7 @@ func (m *Machine) considerRollCall(now circuit.Instant, hasCalls bool, concern c
 	r.postponed = false
 	pooled := totals.Pooled()
 	_, met := m.resource.rules.Met(pooled)
-	met = met || c.Keyed && c.Automatic() && pooled.MayBeDead()
+	met = met || m.key != nil && m.keyMayTrip(pooled, now)
 	if since := r.sustained.Since(); since != 0 {
 		_, metWithoutStreak := m.resource.rules.Met(circuit.Counts{Successes: pooled.Successes, Failures: pooled.Failures, SlowCalls: pooled.SlowCalls, Cancelled: pooled.Cancelled})
 		unbroken := m.clock.fromRedis(totals.LastSuccess, now) < since

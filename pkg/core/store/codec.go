@@ -35,7 +35,7 @@ func encodeRequest(n Name, r *protocol.Request, now circuit.Instant) (_ []byte, 
 			Epoch: swap.State.Last.Epoch, Push: swap.Push, Notify: swap.Notify, Term: swap.Term,
 			Reset: swap.Log && swap.State.Last.Kind == circuit.Reset, Tripped: swap.State.Tripped(), Unlisted: swap.Unlisted, Keep: floorMicros(swap.Keep),
 		}
-		if r.Key != nil && swap.State.Tripped() && !swap.Push { // it is put back, or has failed again
+		if swap.PutBack && swap.State.Tripped() {
 			wire.Swap.TrippedAt = micros(swap.State.LastTrip.Time.UnixMicro())
 		}
 		if wire.Swap.State, err = encodeState(&swap.State, swap.Unknown, now); err == nil && swap.Log {
@@ -116,8 +116,8 @@ func decodeTotals(wire *wireTotals, reply *wireReply) protocol.Totals {
 		LastFailure: protocol.Failure{
 			At: wire.Failure.At.instant(), Class: text.Clean(wire.Failure.Class, circuit.MaxText), RetryAfter: max(0, wire.Failure.RetryAfter.duration()),
 		},
-		Unjudged: wire.Bad > wire.Judged,
-		Traffic:  wire.Traffic, Series: wire.Series, Calls: wire.Calls.totals(), Incidents: wire.incidents(),
+		Unjudged: wire.Bad > wire.Judged, Judged: wire.Judged.instant(),
+		Traffic: wire.Traffic, Series: wire.Series, Calls: wire.Calls.totals(), Incidents: wire.incidents(),
 		RollCallOpen: wire.RollOpen, RollCallWait: min(reply.RollWait.duration(), time.Second),
 		Probes: protocol.ProbeTotals{Successes: int(count(wire.Probes.Successes)), Failures: int(count(wire.Probes.Failures)), Unused: wire.Unused},
 	}

@@ -111,3 +111,63 @@ func TestKeysThatRedisRefusesRunAloneAndAreLoggedOnce(t *testing.T) {
 	f.redis.Do("ACL", "SETUSER", "app", "+zadd")
 	lab.Eventually(t, f.lists(hosts("down-", 10)...))
 }
+
+// lagBehind saves Redis's data, and returns a failover to a replica that has no more than that.
+func (f *fleet) lagBehind() (failOver func()) {
+	ctx, saved := f.t.Context(), map[string]string{}
+	for _, name := range f.redis.Keys() {
+		saved[name] = f.redis.Admin.Dump(ctx, name).Val()
+	}
+	return func() {
+		tx := f.redis.Admin.TxPipeline()
+		tx.FlushAll(ctx)
+		for name, dump := range saved {
+			tx.Restore(ctx, name, 0, dump)
+		}
+		_, err := tx.Exec(ctx)
+		lab.Must(f.t, err)
+		f.redis.Do("CLIENT", "KILL", "TYPE", "pubsub")
+	}
+}
+
+func TestPodsPutBackTheTripsAndRecoveriesThatAFailoverLost(t *testing.T) {
+	f := newFleet(t, fiveInARow(time.Second), 5)
+	f.kill("recovers", "stays dead")
+	time.Sleep(time.Second)
+	failOver := f.lagBehind()
+	f.all[0].On("recovers").Probe(nil)
+	f.kill(dead)
+	lab.Must(t, f.lists("stays dead", dead)())
+	failOver()
+	f.kill("later") // which takes the list past what was lost
+	lab.Eventually(t, f.lists("stays dead", dead, "later"))
+}
+
+func TestAPodThatWasAwayDoesNotUndoARecoveryOrAReset(t *testing.T) {
+	config := fiveInARow(time.Second)
+	config.Window = 2 * time.Second
+	f := newFleet(t, config, 5)
+	away, link := f.addPodOnALink()
+	for _, miss := range []func(){
+		func() { f.all[0].On(dead).Probe(nil) },
+		func() {
+			f.Reset()
+			lab.Eventually(t, func() error { // the reset is then not the parent's last transition
+				f.all[0].Try(lab.ErrDown)
+				return lab.Equal("the parent's trips", f.State().Trips, 1)
+			})
+		},
+	} {
+		f.kill(dead)
+		link.Cut()
+		miss()
+		lab.Consistently(t, 3*time.Second, func() error {
+			_, err := f.Fleet() // which clears away what has expired
+			return err
+		})
+		link.Heal()
+		lab.Eventually(t, func() error { return lab.Equal("its failing keys", len(away.FailingKeys()), 0) })
+		lab.Consistently(t, verdictTime, f.lists())
+		lab.Eventually(t, lab.Sharing(true, away))
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/lab"
+	"github.com/signalbox-dev/signalbox/internal/lab/proxy"
 	"github.com/signalbox-dev/signalbox/pkg/breaker"
 	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
 )
@@ -89,6 +90,30 @@ func (f *fleet) lists(keys ...string) func() error {
 // dataOfKeys returns the names of what Redis holds for keys.
 func (f *fleet) dataOfKeys() string {
 	return strings.Join(slices.DeleteFunc(f.redis.Keys(), func(name string) bool { return !strings.Contains(name, "}:key-") }), " ")
+}
+
+// addPodOnALink adds a pod, and returns its network path to Redis too.
+func (f *fleet) addPodOnALink() (*lab.Pod, *proxy.Proxy) {
+	link := proxy.Start(f.t, f.redis.Addr)
+	return f.addPod(breaker.WithRedisURL(link.URL())), link
+}
+
+// slowRule trips on three calls of which half take over 200 ms.
+func slowRule() breaker.Config {
+	slow := breaker.SlowCallRate{SlowerThan: 200 * time.Millisecond, MinimumCalls: 3}
+	return breaker.Config{Trip: breaker.Trip{SlowCallRate: slow}, Recovery: breaker.Recovery{CoolOff: forever}}
+}
+
+// callSlowly makes three slow calls of each key, all at once.
+func (f *fleet) callSlowly(p *lab.Pod, keys ...string) {
+	permits := make([]breaker.Permit, 3*len(keys))
+	for i := range permits {
+		permits[i], _ = p.For(keys[i/3]).Allow(f.t.Context())
+	}
+	time.Sleep(400 * time.Millisecond)
+	for i := range permits {
+		permits[i].Done(nil)
+	}
 }
 
 func hosts(prefix string, n int) (names []string) {

@@ -240,3 +240,58 @@ func TestJobsThatFailOnceAndExitTripAKey(t *testing.T) {
 	}
 	lab.Eventually(t, f.all[0].On(dead).Rejects)
 }
+
+func TestSuccessesThatHaveLeftTheWindowHideNoOutage(t *testing.T) {
+	rate := breaker.FailureRate{Percent: 50, MinimumCalls: 6}
+	f := newFleet(t, breaker.Config{Window: 4 * time.Second, Trip: breaker.Trip{FailureRate: rate}, Recovery: breaker.Recovery{CoolOff: forever}}, 5)
+	pods := lab.On(dead, f.all...)
+	pods[0].Succeed(100)
+	pods[0].Fail(1) // so that they are reported
+	time.Sleep(5 * time.Second)
+	for _, p := range slices.Concat(pods[1:], pods[1:]) {
+		p.Try(lab.ErrDown)
+	}
+	lab.Eventually(t, f.tripped(dead))
+}
+
+func TestCallsFromBeforeAResetDoNotCount(t *testing.T) {
+	f := newFleet(t, fiveInARow(forever), 1)
+	p := f.all[0].On(dead)
+	var underWay [5]breaker.Permit
+	for i := range underWay {
+		underWay[i], _ = p.Allow(t.Context())
+	}
+	p.Fail(5)
+	lab.Eventually(t, f.lists(dead))
+	f.Reset()
+	lab.Eventually(t, lab.All(breaker.Green, p))
+	for i := range underWay {
+		underWay[i].Done(lab.ErrDown)
+	}
+	lab.Must(t, lab.All(breaker.Green, p)())
+}
+
+func TestAPodThatHasNotHeardOfAFailedProbeGetsTheNext(t *testing.T) {
+	f := newFleet(t, fiveInARow(time.Second), 5)
+	f.kill(dead)
+	for turn := range 4 { // a busy machine may be late with a lease, but not each time
+		f.all[3+turn%2].On(dead).Probe(lab.ErrDown)
+		time.Sleep(1500 * time.Millisecond)
+		if f.all[0].On(dead).Try(nil) {
+			return
+		}
+	}
+	t.Error("its call was rejected each time, though no probe was running")
+}
+
+func TestASlowNodeDoesNotMarkHostsAndIsTrustedOnceItIsWell(t *testing.T) {
+	f := newFleet(t, slowRule(), 3)
+	f.callSlowly(f.all[0], hosts("up-", 20)...)
+	lab.Consistently(t, 6*time.Second, func() error {
+		f.all[1].On("another host").Succeed(1)
+		return f.lists()()
+	})
+	f.all[0].On("another host").Succeed(5)
+	f.callSlowly(f.all[0], dead)
+	lab.Eventually(t, f.lists(dead))
+}

@@ -14,8 +14,8 @@ if totals.rollID ~= request.id or not totals.rollOpen then
     if not seen[s.n] then nodes, seen[s.n] = nodes + 1, true end
     workload = (workload == nil or workload == s.w) and s.w or ''
   end)
-  -- Successes before the oldest known failure are not asked for, so one is assumed.
-  totals.dropped = math.max(totals.dropped, oldest - 1)
+  -- Successes from well before the oldest known failure are not asked for, so one is assumed.
+  totals.dropped = math.max(totals.dropped, oldest - 500000)
   publish('pods', {
     kind = 'roll', uid = id, at = now, key = key.name, since = math.max(oldest, totals.success),
     everyone = nodes < key.nodes or (totals.sums.i or 0) > 0, workload = workload,

@@ -6,7 +6,7 @@ if not may_write then return reply({}) end
 if token ~= request.token then return reply({accepted = token == request.id}) end
 
 -- A pod that has yet to hear of the breaker's reset takes it for a loss of data.
-local reset_at = token == '' and swap.trippedAt and tonumber(redis.call('HGET', STATE, 'keysReset'))
+local reset_at = swap.trippedAt and tonumber(redis.call('HGET', STATE, 'keysReset'))
 if reset_at and swap.trippedAt < reset_at and reset_at <= now then return reply({keyWasReset = true}) end
 
 local keep = swap.keep or 600e6

@@ -50,7 +50,8 @@ if request.epoch == epoch and request.green == totals.green then
   add(totals.traffic, report.traffic, 1)
   -- News that comes too late for the open roll call is cause for another.
   local was, is = before.c or {}, s.c or {}
-  if report.bad or was.i ~= is.i or was.c and not is.c then
+  local late = totals.rollOpen and s.lb and s.t + s.u - (s.lb - 1) > totals.roll
+  if report.bad or key and late or was.i ~= is.i or was.c and not is.c then
     totals.bad = totals.rollOpen and math.max(totals.bad, s.t + s.u - (s.lb or 1) + 1) or now
   end
   if report.failure then
