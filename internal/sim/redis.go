@@ -212,7 +212,7 @@ func (s *script) answer() *Answer {
 	}
 	if s.Config != nil {
 		v.Presence, v.Config = protocol.Present, *s.Config
-		if s.Config.UID == s.request.UID && s.Config.Revision == s.request.Revision {
+		if s.key != nil || s.Config.UID == s.request.UID && s.Config.Revision == s.request.Revision {
 			v.Config.Spec = nil
 		}
 	}

@@ -29,7 +29,7 @@ type Config struct {
 	Serial int64
 	// Revision changes when Spec does.
 	Revision string
-	// Spec is nil if the reader already has this revision.
+	// Spec is nil if the reader already has this revision, or asked about a key.
 	Spec *circuit.Spec
 	// ReadOnly is set on a config of an earlier format. Pods obey it, but cannot
 	// share the breaker until the operator has written it again.

@@ -82,7 +82,7 @@ func decodeReply(packed string, q *protocol.Query, heard circuit.Instant) (reply
 		reply.Config = protocol.Config{UID: c.UID, Generation: c.Generation, Term: c.Term, Serial: c.Serial, Revision: c.Revision, ReadOnly: c.ReadOnly}
 		if reply.Presence = protocol.Present; c.UID == "" {
 			reply.Presence = protocol.Deleted
-		} else if c.UID != q.UID || c.Revision != q.Revision {
+		} else if q.Key == nil && (c.UID != q.UID || c.Revision != q.Revision) {
 			spec, err := decodeSpec(c.Body)
 			if err != nil {
 				return reply, err

@@ -96,7 +96,7 @@ local function reply(fields)
   if request.keys and key_series + request.keys.series > 0 then fields.keys = key_page(request.keys, key_series, key_head) end
   if uid then
     fields.config = {uid = uid, generation = generation, term = term, serial = serial, revision = revision or '', readOnly = read_only}
-    if uid ~= '' and (uid ~= id or revision ~= request.revision) then fields.config.body = body(CONFIG, MAX_CONFIG) end
+    if uid ~= '' and not key and (uid ~= id or revision ~= request.revision) then fields.config.body = body(CONFIG, MAX_CONFIG) end
   end
   return cmsgpack.pack(fields)
 end
