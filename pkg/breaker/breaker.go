@@ -109,7 +109,7 @@ func (b *Breaker) Name() string { return b.label }
 // that they would meet.
 func (b *Breaker) Color() Color {
 	g := b.currentGate()
-	if b = g.tally.breaker; g.Color != Red {
+	if b = g.tally.breaker; g.Color != Red || b.client.clock.Now() < g.RetryAt {
 		return g.Color
 	}
 	return b.leave(b.enter()).Color // the cool-off may have ended a moment before its timer

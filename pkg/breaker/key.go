@@ -73,7 +73,10 @@ func (b *Breaker) currentGate() *gate {
 		if !g.keyed || g.Terms == b.keys.terms.Load() {
 			return g
 		}
-		b = b.current()
+		if b.evicted.Load() {
+			b = b.For(b.key)
+			continue
+		}
 		b.mu.Lock()
 		b.keys.refresh(b)
 		b.mu.Unlock()
