@@ -124,6 +124,9 @@ func (m *Machine) followLink(now circuit.Instant) {
 
 // ApplyKeyChange takes in what the parent has heard of this key's state.
 func (m *Machine) ApplyKeyChange(now circuit.Instant, stored Stored) {
+	if m.link.state == closed {
+		return
+	}
 	was := m.mirror.State
 	m.forgetExpired(stored)
 	if m.mirror.Behind && stored.State.Compare(&m.mirror.State) == 0 { // Redis has it after all
