@@ -89,7 +89,7 @@ func (r *keyring) readHealthy(b *Breaker, now circuit.Instant) bool {
 	r.lendLedger(b)
 	c, history := r.config(), b.history
 	n, newest := b.tally.drain(r.client.pulse)
-	fits := n == 0 || history.Add(c, int64(n), min(newest, r.client.clock.Now())) //nolint:gosec // a count of calls
+	fits := n == 0 || history.Add(c, int64(n), min(newest, r.client.clock.Now()))
 	if b.usedAt = seconds(now); n > 0 {
 		b.tally.readStarted()
 		b.stuck = 0

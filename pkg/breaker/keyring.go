@@ -129,7 +129,7 @@ func (r *keyring) newKey(key string, now circuit.Instant) *Breaker {
 	return b
 }
 
-func seconds(i circuit.Instant) int32 { return int32(time.Duration(i) / time.Second) } //nolint:gosec // it lasts 68 years
+func seconds(i circuit.Instant) int32 { return int32(time.Duration(i) / time.Second) }
 
 func (r *keyring) insert(key string, now circuit.Instant) *Breaker {
 	b := r.newKey(key, now)
@@ -198,7 +198,7 @@ func (r *keyring) sweep() {
 		}
 		if i%lockedSteps == 0 {
 			r.mu.Unlock()
-			r.mu.Lock() //nolint:staticcheck // others may be waiting
+			r.mu.Lock() // others may be waiting
 		}
 	}
 	if len(r.all) < cap(r.all)/4 {

@@ -23,7 +23,7 @@ func (s *Successes) Add(c *Config, n int64, at Instant) bool {
 	if n += int64(next.buckets[0]); n > math.MaxUint16 {
 		return false
 	}
-	next.buckets[0] = uint16(n) //nolint:gosec // checked above
+	next.buckets[0] = uint16(n)
 	*s = next
 	return true
 }

@@ -50,7 +50,7 @@ func (m *Machine) NewKey(name string, history *circuit.Successes, meters Meters,
 		key:      &key{parent: m, name: name, madeAt: now, clearings: basis.clearings, losses: basis.losses, doubts: basis.doubts},
 		reporter: newReporter(circuit.Never, 0),
 	}
-	k.reporter.seq = uint64(now / 1000) //nolint:gosec // it is positive, and above those of the key's earlier machines
+	k.reporter.seq = uint64(now / 1000) // above those of the key's earlier machines
 	k.controller.meters, k.controller.readAt, k.controller.lookAt = meters, now, circuit.Never
 	k.local.window = history.Window(m.keys.config)
 	k.local.called(k.local.window.LastSuccess)
