@@ -191,10 +191,14 @@ func (s *script) report() {
 	newRound := t.nextRound(s.now)
 	next := s.snapshotOf(report)
 	t.success = max(t.success, next.LastSuccess)
-	if known {
+	switch {
+	case s.key != nil:
+	case known:
 		t.addCalls(report.CallTotals, last.CallTotals)
-	} else if t.addCalls(report.CallTotals, report.Counted.Own); report.Counted.Series < t.series {
-		t.noteLost(report.Counted.Fleet)
+	default:
+		if t.addCalls(report.CallTotals, report.Counted.Own); report.Counted.Series < t.series {
+			t.noteLost(report.Counted.Fleet)
+		}
 	}
 	var before snapshot
 	if known && last.tally == t.tally {

@@ -156,6 +156,9 @@ func (p *pair) keyRequest() *protocol.Request {
 	if p.chance(20) {
 		r.Epoch = 0
 	}
+	if r.Report != nil {
+		r.Report.CallTotals = protocol.CallTotals{} // a key's calls are counted with its parent's
+	}
 	switch {
 	case r.Op == protocol.OpAnswer:
 		r.Op = protocol.OpCountAwaited

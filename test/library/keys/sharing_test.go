@@ -62,8 +62,9 @@ func TestASuccessInAnotherPodEndsAKeysStreak(t *testing.T) {
 		}
 	}
 	lab.Consistently(t, verdictTime, lab.All(breaker.Green, lab.On(dead, f.all...)...))
-	f.all[0].On(dead).Fail(1)
-	f.all[1].On(dead).Fail(1)
+	for _, p := range lab.On(dead, f.all[:5]...) {
+		p.Try(lab.ErrDown)
+	}
 	lab.Eventually(t, f.tripped(dead))
 }
 
