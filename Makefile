@@ -7,15 +7,15 @@ IMAGE_ARCHIVE ?= dist/signalbox-$(VERSION)-image-$(ARCH).tar
 LDFLAGS := -X github.com/signalbox-dev/signalbox/internal/version.Version=$(VERSION)
 GOTOOL := go tool -modfile=hack/tools/go.mod
 RELEASE_BUILD := go build -trimpath -ldflags '-s -w $(LDFLAGS)'
-WRAP_IMAGE := go -C hack/tools run ./image -binary $(CURDIR)/bin/linux-$(ARCH)/signalbox -arch $(ARCH) -tag $(IMAGE):$(VERSION)
+WRAP_IMAGE := go -C hack/tools run ./image -programs $(CURDIR)/bin/linux-$(ARCH) -arch $(ARCH) -tag $(IMAGE):$(VERSION)
 
 SERVERS := kube-apiserver etcd kubectl redis-server
-TEST_TOOLS := $(SERVERS) postgres initdb libfaketime.so helm kustomize prometheus promtool
+TEST_TOOLS := $(SERVERS) postgres initdb libfaketime.so helm kustomize prometheus promtool python3 node
 VERSION_TOOLS := redis-server-7 valkey-server helm-3
 CLUSTER_TOOLS := kube-controller-manager kube-scheduler kubelet kube-proxy node-root
 LINT_TOOLS := golangci-lint
 
-.PHONY: help demo demo-stay sandbox test test-quick simulate test-versions test-ui test-upgrade test-cluster servers chaos soak fuzz bench lint build linux-operator image push plugin dist generate verify tools
+.PHONY: help demo demo-stay sandbox test test-quick simulate test-versions test-ui test-upgrade test-cluster servers chaos soak fuzz bench lint build linux-operator linux-proxy image push plugin dist generate verify tools
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | awk -F ':.*## ' '{printf "%-12s %s\n", $$1, $$2}'
@@ -73,7 +73,7 @@ fuzz: ## Fuzz each decoder of what is read from Redis for 30 s
 	for target in $$(go -C pkg test -list '^Fuzz' ./core/store | grep ^Fuzz); do \
 		go -C pkg test -run '^$$' -fuzz "^$$target$$" -fuzztime 30s ./core/store || exit; done
 
-bench: servers ## Measure against other breakers (ONLY=calls, arena, fleet, keys, operator or page runs one part)
+bench: servers ## Measure against other breakers (ONLY=calls, arena, fleet, keys, operator, page or proxy runs one part)
 	hack/bench.sh $(ONLY)
 
 # A shared cache would bring findings with another checkout's paths, which no exclusion matches.
@@ -91,11 +91,15 @@ build: ## Build the programs into bin/
 linux-operator:
 	CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) $(RELEASE_BUILD) -o bin/linux-$(ARCH)/signalbox ./cmd/signalbox
 
-image: linux-operator ## Build the operator's image into dist/, with no Docker (IMAGE, ARCH)
+# gRPC's tracing page would keep every method of every package in the program, and add 4 MB to its memory.
+linux-proxy:
+	CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) $(RELEASE_BUILD) -tags grpcnotrace -o bin/linux-$(ARCH)/signalbox-proxy ./cmd/signalbox-proxy
+
+image: linux-operator linux-proxy ## Build the image of the operator and the proxy into dist/, with no Docker (IMAGE, ARCH)
 	@mkdir -p $(dir $(IMAGE_ARCHIVE))
 	$(WRAP_IMAGE) -archive $(abspath $(IMAGE_ARCHIVE))
 
-push: linux-operator ## Build the image and push it (IMAGE=$REGISTRY/signalbox, ARCH)
+push: linux-operator linux-proxy ## Build the image and push it (IMAGE=$REGISTRY/signalbox, ARCH)
 	$(WRAP_IMAGE) -push
 
 plugin: ## Build the kubectl plugin into dist/ (OS, ARCH)

@@ -25,6 +25,12 @@ describe() {
   golangci-lint) conda=golangci-lint=2.12.2 module=github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2 ;;
   prometheus) conda=prometheus=2.34.0 debs=prometheus hint='"brew install prometheus"' ;;
   promtool) debs=prometheus hint='"brew install prometheus"' ;;
+  python3) conda=python=3.15.1 hint='Python 3.9 or later on PATH' ;;
+  node) conda=nodejs=26.10.0 hint='Node.js 20 or later on PATH' ;;
+  traefik) conda=traefik=3.7.1 hint='"brew install traefik"' ;;
+  caddy) conda=caddy=2.11.2 debs=caddy hint='"brew install caddy"' ;;
+  nginx) conda=nginx=1.31.1 path=sbin/nginx hint='"brew install nginx"' ;;
+  wrk) debs=wrk hint='"brew install wrk"' ;;
   libfaketime.so)
     conda=libfaketime=0.9.8 path=lib/faketime/libfaketimeMT.so.1 hint="your distribution's libfaketime"
     debs=libfaketime deb_path='usr/lib/*/faketime/libfaketimeMT.so.1'

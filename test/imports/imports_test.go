@@ -77,6 +77,7 @@ func TestLibraryLinksOnlyWhatItsUserAskedFor(t *testing.T) {
 		{module + "pkg/breaker/breakertest", module + "pkg/internal/rig", slices.Concat(grpc, prometheus, protobuf)},
 		{module + "pkg/breaker/breakergrpc", "google.golang.org/grpc", prometheus},
 		{module + "pkg/breaker/breakerprom", "github.com/prometheus/client_golang/prometheus", grpc},
+		{module + "cmd/signalbox-proxy", "net/http/httputil", kubernetes},
 	} {
 		deps := linked(t, strings.Fields(c.args)...)
 		if !slices.Contains(deps, c.needs) {

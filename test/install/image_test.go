@@ -56,22 +56,25 @@ func buildImage(t *testing.T) *image {
 	layer, err := gzip.NewReader(bytes.NewReader(archive[manifest.Layers[0]].content))
 	lab.Must(t, err)
 	files := untar(t, layer)
-	roots, program := files["etc/ssl/certs/ca-certificates.crt"], files[strings.TrimPrefix(config.Entrypoint[0], "/")]
+	roots := files["etc/ssl/certs/ca-certificates.crt"]
 	if !x509.NewCertPool().AppendCertsFromPEM(roots.content) || roots.mode&0o004 == 0 {
 		t.Fatal("the image has no CA certificates that its user can read")
 	}
-	lab.Must(t, lab.Equal("what the image's user may do with the entrypoint", program.mode&0o007, 0o005))
-	binary, err := elf.NewFile(bytes.NewReader(program.content))
-	lab.Must(t, err)
-	if binary.Section(".interp") != nil {
-		t.Fatal("the entrypoint needs a dynamic loader, and the image has none")
+	i := &image{manifest.RepoTags[0], filepath.Join(dir, config.Entrypoint[0])}
+	_, version, _ := strings.Cut(i.name, ":")
+	for _, name := range []string{strings.TrimPrefix(config.Entrypoint[0], "/"), "signalbox-proxy"} {
+		program, path := files[name], filepath.Join(dir, name)
+		lab.Must(t, lab.Equal("what the image's user may do with "+name, program.mode&0o007, 0o005))
+		binary, err := elf.NewFile(bytes.NewReader(program.content))
+		lab.Must(t, err)
+		if binary.Section(".interp") != nil {
+			t.Fatalf("%s needs a dynamic loader, and the image has none", name)
+		}
+		// A copy made by this process could still be open in a child that another
+		// test is starting, and would then not run.
+		run(t, nil, "install", "-m", "700", writeFile(t, path+".unpacked", string(program.content)), path)
+		lab.Must(t, lab.Equal("--version", run(t, nil, path, "--version"), name+" "+version+"\n"))
 	}
-
-	i := &image{manifest.RepoTags[0], filepath.Join(dir, "signalbox")}
-	// A copy made by this process could still be open in a child that another
-	// test is starting, and would then not run.
-	run(t, nil, "install", "-m", "700", writeFile(t, i.entrypoint+".unpacked", string(program.content)), i.entrypoint)
-	lab.Must(t, lab.Equal("--version", run(t, nil, i.entrypoint, "--version"), strings.Replace(i.name, ":", " ", 1)+"\n"))
 	return i
 }
 

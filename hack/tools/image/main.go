@@ -1,5 +1,5 @@
-// Command image wraps the operator's binary in a container image, with no Docker
-// engine and no base image. The same binary always gives the same image.
+// Command image wraps the operator and the proxy in a container image, with no Docker
+// engine and no base image. The same programs always give the same image.
 //
 // It imports go-containerregistry and Go's copy of the public CA certificates,
 // and nothing of Signalbox.
@@ -15,6 +15,7 @@ import (
 	"io"
 	"log"
 	"os"
+	"path/filepath"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -28,24 +29,24 @@ import (
 )
 
 func main() {
-	binary := flag.String("binary", "", "the operator, built for Linux with no cgo")
-	arch := flag.String("arch", "amd64", "the binary's GOARCH")
+	programs := flag.String("programs", "", "directory of signalbox and signalbox-proxy, built for Linux with no cgo")
+	arch := flag.String("arch", "amd64", "the programs' GOARCH")
 	tag := flag.String("tag", "", "the image's name and tag")
 	archive := flag.String("archive", "", "file to write the image to, as docker save would")
 	push := flag.Bool("push", false, "push the image to its registry, with Docker's or Podman's login")
 	flag.Parse()
 	log.SetFlags(0)
-	if err := run(*binary, *arch, *tag, *archive, *push); err != nil {
+	if err := run(*programs, *arch, *tag, *archive, *push); err != nil {
 		log.Fatal("image: ", err)
 	}
 }
 
-func run(binary, arch, tag, archive string, push bool) error {
+func run(programs, arch, tag, archive string, push bool) error {
 	ref, err := name.NewTag(tag)
 	if err != nil {
 		return err
 	}
-	image, err := build(binary, arch, ref.TagStr())
+	image, err := build(programs, arch, ref.TagStr())
 	if err != nil {
 		return err
 	}
@@ -59,8 +60,8 @@ func run(binary, arch, tag, archive string, push bool) error {
 	return remote.Write(ref, image, remote.WithAuthFromKeychain(authn.DefaultKeychain))
 }
 
-func build(binary, arch, version string) (v1.Image, error) {
-	files, err := filesystem(binary)
+func build(programs, arch, version string) (v1.Image, error) {
+	files, err := filesystem(programs)
 	if err != nil {
 		return nil, err
 	}
@@ -90,8 +91,12 @@ func build(binary, arch, version string) (v1.Image, error) {
 }
 
 // filesystem returns the image's files as a tar archive.
-func filesystem(binary string) ([]byte, error) {
-	program, err := os.ReadFile(binary)
+func filesystem(programs string) ([]byte, error) {
+	operator, err := os.ReadFile(filepath.Join(programs, "signalbox"))
+	if err != nil {
+		return nil, err
+	}
+	proxy, err := os.ReadFile(filepath.Join(programs, "signalbox-proxy"))
 	if err != nil {
 		return nil, err
 	}
@@ -107,14 +112,14 @@ func filesystem(binary string) ([]byte, error) {
 	err = errors.Join(
 		add("etc/", 0o755, nil), add("etc/ssl/", 0o755, nil), add("etc/ssl/certs/", 0o755, nil),
 		add("etc/ssl/certs/ca-certificates.crt", 0o644, publicCAs()),
-		add("signalbox", 0o755, program),
+		add("signalbox", 0o755, operator), add("signalbox-proxy", 0o755, proxy),
 		w.Close(),
 	)
 	return archive.Bytes(), err
 }
 
-// publicCAs lets rediss:// reach a managed Redis. A CA that is trusted only in
-// part is left out, since a PEM file cannot say so.
+// publicCAs lets rediss:// reach a managed Redis, and the proxy its upstreams. A CA
+// that is trusted only in part is left out, since a PEM file cannot say so.
 func publicCAs() (file []byte) {
 	for root := range bundle.Roots() {
 		if root.Constraint == nil {

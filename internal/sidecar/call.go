@@ -1,0 +1,198 @@
+package sidecar
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/signalbox-dev/signalbox/pkg/breaker"
+)
+
+// call is one request on its way through a route. It undoes what httputil and
+// net/http would change or hold back.
+type call struct {
+	http.ResponseWriter
+	route   *route
+	request *http.Request
+	// prefix is the part of the path that chose the route.
+	prefix string
+	upload upload
+	// length is the response's, or -1.
+	length int64
+}
+
+func (c *call) run(transport http.RoundTripper) {
+	proxy := httputil.ReverseProxy{Transport: transport, Rewrite: c.rewrite, ModifyResponse: c.answer, ErrorHandler: c.fail, BufferPool: c}
+	proxy.ServeHTTP(c, c.request)
+}
+
+// forwardingHeaders are those that httputil removes. Here they are the application's own.
+var forwardingHeaders = []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"}
+
+func (c *call) rewrite(r *httputil.ProxyRequest) {
+	in, out, upstream := r.In, r.Out, c.route.Upstream
+	path, _, _ := strings.Cut(in.RequestURI[len(c.prefix):], "?")
+	if path == "" {
+		path = cmp.Or(upstream.EscapedPath(), "/")
+	} else {
+		path = c.route.base + path
+	}
+	// Opaque is sent byte for byte, unless it begins with "//", which would name a host.
+	*out.URL = url.URL{Scheme: upstream.Scheme, Host: upstream.Host, Opaque: path, RawQuery: in.URL.RawQuery, ForceQuery: in.URL.ForceQuery}
+	if strings.HasPrefix(path, "//") {
+		out.URL.Opaque, out.URL.RawPath = "", path
+		out.URL.Path, _ = url.PathUnescape(path) // the server has refused bad escapes
+	}
+	out.Host, out.Trailer = "", in.Trailer // whose values come only after the body
+	for _, name := range forwardingHeaders {
+		if values, ok := in.Header[name]; ok {
+			out.Header[name] = values
+		}
+	}
+	if out.Body != nil {
+		c.upload.ReadCloser, out.Body = out.Body, &c.upload
+		if in.ProtoMajor == 2 {
+			// httputil keeps the transport from closing the body, which is how it ends a Read when the
+			// upstream has gone. Under HTTP/1.1 that Close would only wait for the Read.
+			c.upload.ReadCloser = in.Body
+		}
+	}
+}
+
+// answer readies the upstream's response for the caller.
+func (c *call) answer(response *http.Response) error {
+	c.length = response.ContentLength
+	header := response.Header
+	delete(header, rejectedHeader) // they always speak of this proxy
+	delete(header, errorHeader)
+	if _, ok := header["Content-Type"]; !ok {
+		c.Header()["Content-Type"] = nil // or net/http would guess one
+	}
+	if location := header["Location"]; len(location) == 1 {
+		location[0] = c.relocate(location[0])
+	}
+	if c.request.ProtoMajor == 1 && !c.upload.finished() && response.StatusCode != http.StatusSwitchingProtocols {
+		// The answer has overtaken the upload, whose rest net/http would now throw away.
+		// If the rest is never read, it must not be taken for the next request.
+		_ = http.NewResponseController(c.ResponseWriter).EnableFullDuplex()
+		header.Set("Connection", "close")
+	}
+	return nil
+}
+
+// relocate has a Location that is only a path lead where the upstream meant it to.
+func (c *call) relocate(location string) string {
+	if !strings.HasPrefix(location, "/") || strings.HasPrefix(location, "//") {
+		return location
+	}
+	if rest, ok := strings.CutPrefix(location, c.route.base+"/"); ok && !strings.HasPrefix(rest, "/") {
+		return c.prefix + "/" + rest
+	}
+	return c.route.Upstream.Scheme + "://" + c.route.Upstream.Host + location
+}
+
+// fail answers a request that got no response.
+func (c *call) fail(_ http.ResponseWriter, _ *http.Request, err error) {
+	var p problem
+	switch open, rejected := errors.AsType[*breaker.OpenError](err); {
+	case rejected:
+		p = rejection(open)
+	case c.request.Context().Err() != nil:
+		panic(http.ErrAbortHandler) // the caller has gone, or the drain is over
+	case c.upload.broken.Load():
+		p = badRequest.because("the request's body is malformed or incomplete")
+	case isTimeout(err):
+		p = upstreamTimeout.because("the upstream of " + c.route.Name + " did not answer in time")
+	default:
+		p = upstreamFailed.because("the upstream of " + c.route.Name + " gave no answer: " + describe(err))
+	}
+	c.route.metrics.refuse(c.ResponseWriter, c.request, p)
+}
+
+func isTimeout(err error) bool {
+	network, ok := errors.AsType[net.Error](err)
+	return ok && network.Timeout()
+}
+
+// describe leaves out net/http's own words, which may quote what the upstream sent.
+func describe(err error) string {
+	if certificate, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return certificate.Error()
+	}
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		return "it does not speak TLS"
+	}
+	if network, ok := errors.AsType[*net.OpError](err); ok {
+		return network.Error()
+	}
+	return "the connection was closed or reset, or the response was malformed"
+}
+
+// Write passes each piece on at once. httputil does so only if the length is unknown,
+// and its FlushInterval would cost every response a timer and a second packet.
+func (c *call) Write(p []byte) (int, error) {
+	n, err := c.ResponseWriter.Write(p)
+	if err == nil && c.length >= 0 {
+		err = http.NewResponseController(c.ResponseWriter).Flush()
+	}
+	return n, err
+}
+
+// Unwrap lets httputil flush, and take over an upgraded connection.
+func (c *call) Unwrap() http.ResponseWriter { return c.ResponseWriter }
+
+// A large body moves in few system calls, and an idle stream holds little memory.
+const smallBuffer, largeBuffer = 32 << 10, 256 << 10
+
+var (
+	smallBuffers = sync.Pool{New: func() any { return new([smallBuffer]byte) }}
+	largeBuffers = sync.Pool{New: func() any { return new([largeBuffer]byte) }}
+)
+
+// Get implements httputil.BufferPool.
+func (c *call) Get() []byte {
+	if c.length >= largeBuffer {
+		return largeBuffers.Get().(*[largeBuffer]byte)[:]
+	}
+	return smallBuffers.Get().(*[smallBuffer]byte)[:]
+}
+
+// Put implements httputil.BufferPool.
+func (c *call) Put(buffer []byte) {
+	if len(buffer) == largeBuffer {
+		largeBuffers.Put((*[largeBuffer]byte)(buffer))
+	} else {
+		smallBuffers.Put((*[smallBuffer]byte)(buffer))
+	}
+}
+
+// upload is a request's body, which notes how it ended. One goroutine reads it while another asks.
+type upload struct {
+	io.ReadCloser
+	ended, broken, closed atomic.Bool
+}
+
+func (u *upload) Read(p []byte) (int, error) {
+	n, err := u.ReadCloser.Read(p)
+	if err == io.EOF {
+		u.ended.Store(true)
+	} else if err != nil && !u.closed.Load() {
+		u.broken.Store(true)
+	}
+	return n, err
+}
+
+func (u *upload) Close() error {
+	u.closed.Store(true)
+	return u.ReadCloser.Close()
+}
+
+func (u *upload) finished() bool { return u.ReadCloser == nil || u.ended.Load() }
