@@ -1,6 +1,6 @@
 // Command demo shows one breaker from kubectl apply to recovery, on real parts:
 // an API server, Redis, the operator, an HTTP service that breaks, and three
-// workload processes. Run it with "make demo".
+// pods, one of them in Python. Run it with "make demo".
 package main
 
 import (

@@ -43,15 +43,8 @@ func story(s *stage, stay bool) {
 	kubectl("apply", "-f", lab.Path("config", "samples", "payments.yaml"))
 	show(v1alpha1.ColorGreen)
 
-	say("Starting three workloads, each making 100 calls a second. node-b's clock is 90 s fast.")
-	self, err := os.Executable()
-	lab.Must(s, err)
-	var workloads []*lab.Process
-	for node, skew := range map[string]string{"node-a": "0s", "node-b": "90s", "node-c": "0s"} {
-		env := []string{"SIGNALBOX_REDIS_URL=" + redis.URL(), "POD_NAMESPACE=default", "SIGNALBOX_WORKLOAD=checkout", "NODE_NAME=" + node}
-		workloads = append(workloads, lab.Start(s, env, self, "-workload", server.URL+"/charge", "-skew", skew))
-		s.pause(30 * time.Millisecond)
-	}
+	say("Starting three pods, each making 100 calls a second. node-b's clock is 90 s fast.")
+	workloads := startWorkloads(s, redis.URL(), server.URL)
 	cluster.Await(s, "default", "payments", func(cb *v1alpha1.CircuitBreaker) error {
 		if cb.Status.Clients == nil || *cb.Status.Clients < 3 || len(cb.Status.SkewedNodes) == 0 {
 			return errors.New("the workloads have not all attached")

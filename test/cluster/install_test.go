@@ -167,7 +167,7 @@ func (r *reader) awaitRedis() {
 }
 
 func TestTheInstallPage(t *testing.T) {
-	r := &reader{node: startNode(t), calls: map[string]*atomic.Int64{"payments": {}, "ledger": {}, "mail": {}}}
+	r := &reader{node: startNode(t), calls: map[string]*atomic.Int64{"payments": {}, "ledger": {}, "mail": {}, "storefront": {}, "farewell": {}}}
 	listener, err := net.Listen("tcp", dependencyAddr)
 	lab.Must(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
@@ -176,6 +176,10 @@ func TestTheInstallPage(t *testing.T) {
 	r.cloneAt("shop", "HEAD")
 	r.follow("The operator, with Helm", 1)
 	held := r.attachTripAndLock("workload:new")
+
+	t.Log("Run a pod with the sidecar")
+	r.runSidecar()
+	held()
 
 	t.Log("Delete the Redis pod")
 	r.sh("kubectl delete pod --namespace signalbox-system --selector app.kubernetes.io/component=redis")
