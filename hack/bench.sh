@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the benchmarks of the parts named (calls, arena, fleet, keys, operator, page; by default all)
+# Runs the benchmarks of the parts named (calls, arena, fleet, keys, operator, page, proxy; by default all)
 # and holds the results up to their bars. Results and charts go to dist/bench/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -9,7 +9,7 @@ go -C bench test -c -tags browser -o "$out/bench.test" .
 run() { "$out/bench.test" -test.timeout 0 -test.run '^$' -test.bench "^Benchmark($1)\$" -test.benchtime "${@:2}"; }
 
 files=()
-for part in ${*:-calls arena fleet keys operator page}; do
+for part in ${*:-calls arena fleet keys operator page proxy}; do
   files+=("$out/$part.txt")
   case $part in
   calls)
@@ -32,7 +32,15 @@ for part in ${*:-calls arena fleet keys operator page}; do
   keys) run 'DeadHosts|HealthyHosts|AllHostsFail|KeyMemory' 1x | tee "$out/keys.txt" ;;
   operator) run 'Operator|OperatorIncident' 1x | tee "$out/operator.txt" ;;
   page) run Page 1x | tee "$out/page.txt" ;;
-  *) echo "hack/bench.sh: the parts are calls, arena, fleet, keys, operator and page, not $part" >&2 && exit 2 ;;
+  proxy)
+    hack/tool.sh wrk traefik caddy nginx
+    make --no-print-directory linux-proxy
+    for round in $(seq "${ROUNDS:-5}"); do
+      echo "proxy: round $round" >&2
+      run 'Proxy|ProxyMemory|ProxyArena' 1x -seed "$round" || { tail -n 20 "$out/proxy.txt" >&2 && exit 1; }
+    done >"$out/proxy.txt"
+    ;;
+  *) echo "hack/bench.sh: the parts are calls, arena, fleet, keys, operator, page and proxy, not $part" >&2 && exit 2 ;;
   esac
 done
 echo

@@ -96,6 +96,8 @@ func main() {
 		printArena(incidents)
 		printDraws(groupsOf(results, "Draws/helpable="))
 		printCalls(rows)
+		printProxy(groupsOf(results, "Proxy/"))
+		printProxyArena(groupsOf(results, "ProxyArena/incident="))
 		printFigures(results)
 		if *chart != "" && len(rows) > 0 {
 			err = draw(*chart, rows)
