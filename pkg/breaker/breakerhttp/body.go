@@ -3,6 +3,7 @@ package breakerhttp
 import (
 	"context"
 	"io"
+	"net/http"
 	"sync/atomic"
 
 	"github.com/signalbox-dev/signalbox/pkg/breaker"
@@ -20,19 +21,32 @@ type body struct {
 	ended  atomic.Bool
 	// flowing is whether any of it has come.
 	flowing bool
+}
 
-	// expiry is ctx.Done, if ctx has a deadline.
-	expiry <-chan struct{}
+func (b *body) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err != nil {
+		b.end(b.judge(err, false, false))
+	} else if n > 0 {
+		b.flowing = true
+	}
+	return n, err
+}
+
+// timedBody is a body whose context has a deadline.
+type timedBody struct {
+	body
+	expiry <-chan struct{} // ctx.Done
 	// pace has a deadline only if the body's length is unknown. One of known length
 	// is not a stream, and must arrive in time.
 	pace adapter.Pace
 }
 
-func (b *body) Read(p []byte) (int, error) {
-	late := hasFired(b.expiry)
+func (b *timedBody) Read(p []byte) (int, error) {
+	late := isClosed(b.expiry)
 	n, err := b.ReadCloser.Read(p)
 	if err != nil {
-		b.end(b.judge(err, late))
+		b.end(b.judge(err, late, b.pace.Stalled()))
 	} else if n > 0 {
 		b.flowing = true
 		b.pace.Note()
@@ -40,8 +54,31 @@ func (b *body) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// wrapBody gives a response a body that will end its call, and returns that. It uses
+// the room that it is given, if any.
+func wrapBody(ctx context.Context, response *http.Response, room *timedBody) (b *body) {
+	inner := response.Body
+	switch expiry := expiryOf(ctx); {
+	case expiry != nil:
+		if room == nil {
+			room = new(timedBody)
+		}
+		if room.expiry = expiry; response.ContentLength < 0 {
+			room.pace = adapter.NewPace(ctx)
+		}
+		b, response.Body = &room.body, room
+	case room != nil:
+		b, response.Body = &room.body, &room.body
+	default:
+		b = new(body)
+		response.Body = b
+	}
+	b.ReadCloser, b.ctx = inner, ctx
+	return b
+}
+
 // judge is given late if the caller began to read only after its context had ended.
-func (b *body) judge(err error, late bool) error {
+func (b *body) judge(err error, late, stalled bool) error {
 	if err == io.EOF { //nolint:errorlint // only a bare io.EOF is the end
 		// A stalled server that sees its caller hang up may still end the body cleanly.
 		if err = b.ctx.Err(); err == nil || late {
@@ -53,7 +90,7 @@ func (b *body) judge(err error, late bool) error {
 		if b.flowing { // that is how a caller ends a stream
 			return nil
 		}
-	case adapter.Expired(b.ctx) && (late || !b.pace.Stalled()):
+	case adapter.Expired(b.ctx) && (late || !stalled):
 		return adapter.ErrNoEvidence
 	}
 	return judgeError(b.ctx, err, b.sent)

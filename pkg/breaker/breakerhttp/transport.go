@@ -36,7 +36,7 @@ func NewTransport(next http.RoundTripper, pick Picker) *Transport {
 type exchange struct {
 	request http.Request
 	upload  upload
-	body    body
+	body    timedBody
 }
 
 // RoundTrip implements http.RoundTripper.
@@ -56,14 +56,14 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	defer permit.Done(breaker.ErrPanic) // unless it has ended, or gone to the body
 
 	var (
-		sending  = request
-		sent     *upload
-		received *body
+		sending = request
+		sent    *upload
+		room    *timedBody
 	)
 	if needsWatching(request) {
 		x := &exchange{request: *request}
 		x.upload.watch(&x.request)
-		sending, sent, received = &x.request, &x.upload, &x.body
+		sending, sent, room = &x.request, &x.upload, &x.body
 	}
 	response, err := t.next.RoundTrip(sending)
 	if response != nil && response.Request == sending {
@@ -84,15 +84,9 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	case !hasBody(request, response):
 		permit.Done(nil)
 	default:
-		if received == nil {
-			received = new(body)
-		}
 		permit.Answered()
-		received.ReadCloser, received.ctx, received.sent, received.permit = response.Body, ctx, sent, adapter.Move(&permit)
-		if received.expiry = expiryOf(ctx); received.expiry != nil && response.ContentLength < 0 {
-			received.pace = adapter.NewPace(ctx)
-		}
-		response.Body = received
+		received := wrapBody(ctx, response, room)
+		received.sent, received.permit = sent, adapter.Move(&permit)
 	}
 	return response, err
 }

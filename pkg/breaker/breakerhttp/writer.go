@@ -98,20 +98,23 @@ func (w *writer) WriteHeader(status int) {
 
 func (w *writer) Write(p []byte) (int, error) {
 	w.setStatus(http.StatusOK)
-	return w.wrote(w.ResponseWriter.Write(p))
+	n, err := w.ResponseWriter.Write(p)
+	w.wrote(err)
+	return n, err
 }
 
 // WriteString keeps io.WriteString from copying.
 func (w *writer) WriteString(s string) (int, error) {
 	w.setStatus(http.StatusOK)
-	return w.wrote(io.WriteString(w.ResponseWriter, s))
+	n, err := io.WriteString(w.ResponseWriter, s)
+	w.wrote(err)
+	return n, err
 }
 
-func (w *writer) wrote(n int, err error) (int, error) {
+func (w *writer) wrote(err error) {
 	if w.pace.Note(); err != nil {
 		w.clientGone = true
 	}
-	return n, err
 }
 
 // ReadFrom keeps the server's sendfile path. The first bytes go through Write,
