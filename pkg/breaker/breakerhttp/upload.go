@@ -27,9 +27,11 @@ type upload struct {
 	expiry <-chan struct{}
 	// length is the declared one. It is not positive if unknown.
 	length, read int64
-	// began and ended may be read once state says started and finished.
-	began, ended time.Duration
-	state        atomic.Uint32
+	// began may be read once state says started.
+	began time.Duration
+	// dryAt is when the body last had no more to give: it ended, or left a buffer unfilled.
+	dryAt atomic.Int64
+	state atomic.Uint32
 	// closed is whether Close was called, after which Read's errors are only its echo.
 	closed atomic.Bool
 }
@@ -88,7 +90,7 @@ func (u *upload) Read(p []byte) (int, error) {
 	case was&finished != 0:
 		return n, err
 	case err != nil, known && u.read == u.length:
-		state, u.ended = state|finished, adapter.Now()
+		state |= finished
 	case hasFired(u.expiry):
 		state |= waiting
 	}
@@ -97,6 +99,9 @@ func (u *upload) Read(p []byte) (int, error) {
 	}
 	if n == len(p) {
 		state |= filled
+	}
+	if state&(filled|finished) != filled {
+		u.dryAt.Store(int64(adapter.Now()))
 	}
 	u.state.Store(state)
 	return n, err
@@ -117,15 +122,24 @@ func (u *upload) load() uint32 {
 // took returns how long the upload has taken, if that is most of the time since it
 // began, and otherwise zero.
 func (u *upload) took(state uint32) time.Duration {
+	if state&(started|finished) == started {
+		return adapter.Now() - u.began
+	}
+	return u.heldUp(state)
+}
+
+// heldUp is took for only the time until the call last had to wait for the body. It
+// does not go by waiting alone, since a call can end between two Reads of a slow one.
+func (u *upload) heldUp(state uint32) time.Duration {
 	if state&started == 0 {
 		return 0
 	}
 	elapsed := adapter.Now() - u.began
-	switch {
-	case state&finished == 0:
+	switch untilDry := time.Duration(u.dryAt.Load()) - u.began; {
+	case state&(waiting|finished) == waiting:
 		return elapsed
-	case u.ended-u.began > elapsed/2:
-		return u.ended - u.began
+	case untilDry > elapsed/2:
+		return untilDry
 	}
 	return 0
 }
@@ -134,13 +148,13 @@ func (u *upload) took(state uint32) time.Duration {
 // or the server gave up waiting for it.
 func (u *upload) explainsAnswer() bool {
 	state := u.load()
-	return state&broken != 0 || state&(waiting|finished) == waiting && u.took(state) >= slowUpload
+	return state&broken != 0 || state&finished == 0 && u.heldUp(state) >= slowUpload
 }
 
 // explainsTimeout reports whether the upload accounts for the call's running out of time.
 func (u *upload) explainsTimeout() bool {
 	state := u.load()
-	return state&broken != 0 || state&(waiting|finished) != 0 && u.took(state) > 0
+	return state&broken != 0 || u.heldUp(state) > 0
 }
 
 // explainsHangUp reports whether the upload accounts for the server's hanging up.

@@ -185,6 +185,30 @@ func TestSlowUploadIsTheCallersAndAHangAfterAnUploadIsNot(t *testing.T) {
 	})
 }
 
+func TestUploadIsBlamedByWhereTheTimeWentEvenBetweenTwoReads(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		reads int
+		work  time.Duration
+		want  breaker.Stats
+	}{{50, 0, ignored}, {1, 2 * soon, failure}} {
+		for _, err := range []error{nil, context.DeadlineExceeded} {
+			s := newSite(t, atClient)
+			s.http = &http.Client{Transport: breakerhttp.NewTransport(roundTripFunc(func(r *http.Request) (*http.Response, error) {
+				for range c.reads {
+					_, _ = r.Body.Read(make([]byte, 512))
+				}
+				if time.Sleep(c.work); err != nil {
+					return nil, err
+				}
+				return &http.Response{StatusCode: http.StatusInternalServerError, Body: http.NoBody}, nil
+			}), s.pick)}
+			_ = s.send(s.request(t.Context(), "/", drip(10*time.Millisecond)))
+			s.want(c.want)
+		}
+	}
+}
+
 // atRawServer puts the breaker at a client whose server is serve, once a request's
 // headers have come.
 func atRawServer(serve func(*net.TCPConn)) end {
