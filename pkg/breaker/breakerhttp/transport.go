@@ -77,6 +77,8 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		permit.Done(judgeError(ctx, err, sent))
 	case response == nil: // which http.Client reports as the transport's bug
 		permit.Done(adapter.ErrNoEvidence)
+	case ctx.Err() != nil && !adapter.Cancelled(ctx): // a hung server that sees its caller hang up may still answer
+		permit.Done(judgeError(ctx, ctx.Err(), sent))
 	case response.StatusCode >= http.StatusBadRequest && sent.explainsAnswer():
 		permit.Done(adapter.ErrNoEvidence)
 	case response.StatusCode >= http.StatusMultipleChoices:

@@ -34,6 +34,11 @@ func (s *site) serveStreams() {
 		event(w)
 		<-r.Context().Done()
 	})
+	s.mux.HandleFunc("/never-ends", func(w http.ResponseWriter, r *http.Request) {
+		event(w)
+		<-r.Context().Done()
+		panic(http.ErrAbortHandler) // a clean end may still reach a client that is hanging up
+	})
 	s.mux.HandleFunc("/copies-a-stall", func(w http.ResponseWriter, r *http.Request) {
 		source, feed := io.Pipe()
 		context.AfterFunc(r.Context(), func() { feed.CloseWithError(r.Context().Err()) })
@@ -79,7 +84,7 @@ func TestBodyEndsItsCall(t *testing.T) {
 		"it still flows at the deadline": {func(t *testing.T, s *site) { drain(s.open(within(t, 3*soon), "/flows")) }, ignored, ""},
 		"the caller reads on too late": {func(t *testing.T, s *site) {
 			ctx := within(t, soon)
-			body := s.open(ctx, "/stalls")
+			body := s.open(ctx, "/never-ends")
 			<-ctx.Done()
 			drain(body)
 		}, ignored, ""},

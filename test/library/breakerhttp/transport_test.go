@@ -105,6 +105,18 @@ func TestClientTimeoutIsAFailureOfClassTimeout(t *testing.T) {
 	}
 }
 
+func TestAnswerAfterTheDeadlineIsATimeout(t *testing.T) {
+	s := newSite(t, atClient)
+	s.http.Transport = breakerhttp.NewTransport(roundTripFunc(func(r *http.Request) (*http.Response, error) {
+		<-r.Context().Done()
+		return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
+	}), s.pick)
+	_, err := s.fetch(within(t, soon), "/")
+	lab.Must(t, err)
+	s.want(failure)
+	s.wantClass("timeout")
+}
+
 func TestErrorAfterTheDeadlineIsATimeoutWhateverItSays(t *testing.T) {
 	s := newSite(t, atClient, breaker.CountOnly(context.DeadlineExceeded))
 	errVague := errors.New("net/http: request canceled")
