@@ -178,10 +178,14 @@ func (c *call) Put(buffer []byte) {
 type upload struct {
 	io.ReadCloser
 	ended, broken, closed atomic.Bool
+	// waiting is whether a Read is waiting for the caller, or was when it failed.
+	waiting atomic.Bool
 }
 
 func (u *upload) Read(p []byte) (int, error) {
+	u.waiting.Store(true)
 	n, err := u.ReadCloser.Read(p)
+	u.waiting.Store(err != nil && err != io.EOF)
 	if err == io.EOF {
 		u.ended.Store(true)
 	} else if err != nil && !u.closed.Load() {

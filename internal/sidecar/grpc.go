@@ -115,14 +115,14 @@ func (c *grpcCall) open(context.Context, *grpc.StreamDesc, *grpc.ClientConn, str
 	select {
 	case <-c.answered:
 	case <-time.After(streamAfter):
-		if _, limited := c.ctx.Deadline(); !limited || !c.upload.finished() {
+		if _, limited := c.ctx.Deadline(); !limited || c.upload.waiting.Load() {
 			return c, nil
 		}
 		<-c.answered
 	}
 	// An error from here is neither timed nor taken for a stream's. But only a stream has
 	// trailers, which may say how long to wait.
-	if c.ended == nil || errors.Is(c.ended, io.EOF) || len(c.Trailer()) > 0 {
+	if c.ended == nil || c.ended == io.EOF || len(c.Trailer()) > 0 { //nolint:errorlint // only a bare io.EOF is OK
 		return c, nil
 	}
 	return nil, c.ended
@@ -158,9 +158,9 @@ func (c *grpcCall) statusOfError(err error) error {
 	return c.excuseUpload(statusOfBreak(c.ctx, err))
 }
 
-// excuseUpload blames no server for a deadline that passed while its caller was still sending.
+// excuseUpload blames no server for a deadline that passed while it waited for its caller to send.
 func (c *grpcCall) excuseUpload(err error) error {
-	if status.Code(err) == codes.DeadlineExceeded && !c.upload.finished() {
+	if status.Code(err) == codes.DeadlineExceeded && c.upload.waiting.Load() {
 		return breaker.Ignore(err)
 	}
 	return err

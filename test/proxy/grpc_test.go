@@ -234,6 +234,19 @@ func TestAGRPCCallerThatIsStillSendingAtItsDeadlineIsIgnored(t *testing.T) {
 	}
 }
 
+func TestAGRPCDeadlineThatPassesWhileConnectingIsAFailure(t *testing.T) {
+	t.Parallel()
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	lab.Must(t, err)
+	defer func() { _ = silent.Close() }()
+	s, client := startGRPC(t, never, "https://"+silent.Addr().String())
+	s.wantOutcome("a handshake with no answer", failure, func() {
+		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second/2)
+		defer cancel()
+		want(t, "the code", status.Code(unary(ctx, client, codes.OK, "")), codes.DeadlineExceeded)
+	})
+}
+
 func TestAGRPCCallIsTimedUnlessItMayBeAWatch(t *testing.T) {
 	t.Parallel()
 	_, addr := serveGRPC(t)
