@@ -3,6 +3,7 @@
 package ui_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -47,6 +48,18 @@ func testTripAppears(t *testing.T, s *stack) {
 		t.Errorf("the median is over 2s")
 	}
 	lab.Must(t, lab.Equal("never having reloaded", browser.Eval[bool](page.Tab, "Boolean(window.neverReloaded)"), true))
+}
+
+func testFailingKeyAppears(t *testing.T, s *stack) {
+	const key = "<i>hooks</i>.example.com"
+	pod := s.attach(t, "keys")
+	page := s.open(t, s.page.Address)
+	for range 5 {
+		_ = pod.For(key).Do(t.Context(), func(context.Context) error { return lab.ErrDown })
+	}
+	page.Await(rowOf("keys/payments"), "^Green .* Some calls rejected")
+	page.enter("keys/payments")
+	page.Await(`[aria-label="Failing keys"]`, key+" ConsecutiveFailures.* Red")
 }
 
 func testLockReachesPod(t *testing.T, s *stack) {

@@ -35,6 +35,7 @@ func TestPage(t *testing.T) {
 
 	s.operator = s.StartOperator(t, s.redis.URL(), "--leader-elect")
 	run("a trip appears", testTripAppears)
+	run("a failing key appears", testFailingKeyAppears)
 	run("a lock reaches a pod", testLockReachesPod)
 	run("by keyboard", testByKeyboard)
 	run("a caution comes first", testCautionComesFirst)
