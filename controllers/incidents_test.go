@@ -176,7 +176,7 @@ func TestFiguresKeepTheirDistance(t *testing.T) {
 func TestStatusStaysSmall(t *testing.T) {
 	s := newScene(t, "30s")
 	for i := range 1000 {
-		p := pod{Snapshot: &circuit.Snapshot{Node: fmt.Sprintf("%040d", i%100)}, workload: fmt.Sprintf("%020d/%040d", i%7, i%200/7*7+i%7), isolated: i%2 == 0}
+		p := pod{Snapshot: &circuit.Snapshot{Node: fmt.Sprintf("%040d", i%100)}, workload: fmt.Sprintf("%020d/%040d", i%8, i%200), isolated: i%2 == 0}
 		s.fleet.pods = append(s.fleet.pods, p)
 	}
 	for when := time.Duration(0); when < time.Hour; when += time.Minute {

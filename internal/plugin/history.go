@@ -36,14 +36,7 @@ func (a *app) history(ctx context.Context, o *historyOptions, args []string) err
 	if o.format != "" && o.format != "json" {
 		return fmt.Errorf("--output is %q, and must be json", o.format)
 	}
-	if err := o.parse(args); err != nil {
-		return err
-	}
-	c, err := a.connect()
-	if err != nil {
-		return err
-	}
-	breakers, err := o.find(ctx, c)
+	c, breakers, err := a.read(ctx, &o.selection, args)
 	if err != nil {
 		return err
 	}

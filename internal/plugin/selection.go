@@ -99,6 +99,19 @@ func (s *selection) find(ctx context.Context, c *cluster) ([]report.Breaker, err
 	return found, nil
 }
 
+// read connects, and returns the breakers that a command line chooses.
+func (a *app) read(ctx context.Context, s *selection, args []string) (*cluster, []report.Breaker, error) {
+	if err := s.parse(args); err != nil {
+		return nil, nil, err
+	}
+	c, err := a.connect()
+	if err != nil {
+		return nil, nil, err
+	}
+	found, err := s.find(ctx, c)
+	return c, found, err
+}
+
 // includes reports whether a breaker that the API server sent was asked for.
 func (s *selection) includes(cb *v1alpha1.CircuitBreaker) bool {
 	return len(s.names) == 0 || slices.Contains(s.names, cb.Name)

@@ -40,14 +40,7 @@ func (a *app) status(ctx context.Context, o *statusOptions, args []string) error
 	if o.format != "" && o.format != "json" && o.format != "wide" {
 		return fmt.Errorf(`--output is %q, and must be json or wide; "kubectl get cb" has the other formats`, o.format)
 	}
-	if err := o.parse(args); err != nil {
-		return err
-	}
-	c, err := a.connect()
-	if err != nil {
-		return err
-	}
-	breakers, err := o.find(ctx, c)
+	c, breakers, err := a.read(ctx, &o.selection, args)
 	if err != nil {
 		return err
 	}
@@ -107,14 +100,7 @@ func (a *app) explain(ctx context.Context, args []string, key *string) error {
 		return fmt.Errorf("explain takes the name of one breaker, and was given %d", len(args))
 	}
 	var s selection
-	if err := s.parse(args); err != nil {
-		return err
-	}
-	c, err := a.connect()
-	if err != nil {
-		return err
-	}
-	found, err := s.find(ctx, c)
+	c, found, err := a.read(ctx, &s, args)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"context"
+	"encoding/json"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -57,9 +58,16 @@ func anAutomaticOutageIsCalm(t *testing.T, s *site) {
 		condition(v1alpha1.ConditionClockSkewed, metav1.ConditionFalse, v1alpha1.ReasonClocksInSync))
 	r.awaitEvents(1, "Tripped: Red until a probe succeeds. Tripped as Dead")
 
-	version, probes := r.awaitColor(red).ResourceVersion, failed.Load()
+	// Figures are written every 10 s, which a slow machine may reach.
+	withoutFigures := func(cb *v1alpha1.CircuitBreaker) string {
+		cb.Status.Traffic, cb.Status.IncidentTotals, cb.Status.Incidents[0].Failed, cb.Status.Incidents[0].Rejected = nil, nil, 0, 0
+		status, err := json.Marshal(cb.Status)
+		lab.Must(t, err)
+		return string(status)
+	}
+	before, probes := withoutFigures(r.awaitColor(red)), failed.Load()
 	lab.Eventually(t, func() error { return lab.Equal("30 probes having failed", failed.Load() > probes+30, true) })
-	want(t, "the version of the status", r.await().ResourceVersion, version)
+	want(t, "the status", withoutFigures(r.await()), before)
 
 	mended.Store(true)
 	r.awaitColor(green)

@@ -29,6 +29,7 @@ func TestOnAHealthySite(t *testing.T) {
 		"only the tripped resource is named":        onlyTheTrippedResourceIsNamed,
 		"an edit reaches running pods":              anEditReachesRunningPods,
 		"a broken node is named":                    aBrokenNodeIsNamed,
+		"a large fleet has a small status":          aLargeFleetHasASmallStatus,
 		"many dead keys are few writes":             manyDeadKeysAreFewWrites,
 		"a hundred long key locks fit":              aHundredLongKeyLocksFit,
 		"locks and resets reach every pod":          locksAndResetsReachEveryPod,

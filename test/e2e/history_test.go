@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
@@ -12,6 +13,9 @@ import (
 	"github.com/signalbox-dev/signalbox/api/v1alpha1"
 	"github.com/signalbox-dev/signalbox/internal/lab"
 	"github.com/signalbox-dev/signalbox/pkg/breaker"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
+	"github.com/signalbox-dev/signalbox/pkg/core/store"
 )
 
 // callers is pods that call a dependency, and what they have met.
@@ -118,4 +122,23 @@ func TestHistoryCountsWhatCallersMetThroughFaults(t *testing.T) {
 	incidents := c.await().Status.Incidents
 	want(t, "the incidents", len(incidents), 2)
 	want(t, "the start of the first", incidents[1].Start, first.Start)
+}
+
+// The pods are only their reports, since a thousand clients would starve the other tests.
+func aLargeFleetHasASmallStatus(t *testing.T, s *site) {
+	r := s.create(t, "{}")
+	name, uid, redis := store.Name{Namespace: r.namespace, Name: r.name}, string(r.await().UID), lab.OpenStore(t, s.redis.URL())
+	for i := range 1000 {
+		lab.Eventually(t, func() error {
+			report := &protocol.Report{Seq: 1}
+			report.Node, report.Workload, report.AsOf = fmt.Sprint("node-", i%100), fmt.Sprintf("%063d", i%200), circuit.Instant(time.Now().UnixNano())
+			reply, err := redis.Do(t.Context(), name, &protocol.Request{Client: fmt.Sprint("pod-", i), Query: protocol.Query{UID: uid, Span: time.Minute}, Report: report})
+			return errors.Join(err, lab.Equal("the report being accepted", reply.Accepted, true))
+		})
+	}
+	status := r.await(clients(1000)).Status
+	want(t, "the workloads", fmt.Sprint(len(status.Workloads), status.WorkloadsTotal, status.Workloads[0].Clients), "20 200 5")
+	encoded, err := json.Marshal(status)
+	lab.Must(t, err)
+	want(t, fmt.Sprint(len(encoded), " bytes being under 16 KB"), len(encoded) < 16_000, true)
 }
