@@ -73,6 +73,7 @@ func TestTheEventsAndPriorityOfAStatusWrite(t *testing.T) {
 		"a reset":            {nothing, func(s *scene) { s.cb.Annotations = map[string]string{v1alpha1.ResetAnnotation: "1"} }, "", asked},
 		"a trip":             {nothing, tripped, "", alarm},
 		"a recovery":         {tripped, func(s *scene) { s.step(circuit.Recovered, 0) }, "", recolor},
+		"a cool-off's end":   {tripped, func(s *scene) { s.state.WaitEnds = at(0).Mono }, "", detail},
 		"a client":           {nothing, func(s *scene) { s.fleet.pods = make([]pod, 1) }, "", detail},
 		"an isolated node":   {nothing, isolated("a"), "NodesFailingAlone", detail},
 		"the same node":      {isolated("a"), nothing, "", detail},

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
@@ -21,7 +22,7 @@ const (
 	asked = 100
 	// alarm is a Green breaker that has begun to reject calls.
 	alarm = 20
-	// recolor is any other change of color.
+	// recolor is any other change of color, but for one between Red and Yellow in a trip.
 	recolor = 10
 	// detail is the rest of what is new, such as the number of clients.
 	detail = 0
@@ -66,10 +67,16 @@ func statusPriority(old, wanted *v1alpha1.CircuitBreakerStatus) int {
 		return figures
 	case old.Color == wanted.Color:
 		return detail
+	case probing(old) && probing(wanted):
+		return detail // slow probes turn it Red and Yellow without end, which must not starve Events
 	case old.Color == v1alpha1.ColorGreen && wanted.Color != v1alpha1.ColorUnknown:
 		return alarm
 	}
 	return recolor
+}
+
+func probing(s *v1alpha1.CircuitBreakerStatus) bool {
+	return meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ConditionTripped)
 }
 
 func onlyFiguresDiffer(old, wanted *v1alpha1.CircuitBreakerStatus) bool {
