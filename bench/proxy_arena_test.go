@@ -16,8 +16,8 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
-// proxyTrial has a process of the proxy for each pod, whose route has a timeout just
-// under the callers', as the manual advises. Callers hang up at their deadline, and calls are scored as they saw them.
+// proxyTrial has a process of the proxy for each pod, with a route that has no options.
+// Callers hang up at their deadline, and calls are scored as they saw them.
 func proxyTrial(b *testing.B, in *sim.Incident, redis *lab.Redis) *trial {
 	t := newTrial(in, "signalbox")
 	var arrivals sync.Map // by the path of their request
@@ -44,7 +44,7 @@ func proxyTrial(b *testing.B, in *sim.Incident, redis *lab.Redis) *trial {
 	pods := make([]*lab.Sidecar, in.Pods)
 	for i := range pods {
 		env := []string{fmt.Sprint("NODE_NAME=node-", i%in.Nodes), "SIGNALBOX_WORKLOAD=app", "GOMAXPROCS=1"} // twenty share this machine
-		pods[i] = lab.StartSidecar(b, shippedProxy(b), redis.URL(), env, "--route", fmt.Sprint(in.Name, "=", dependency.URL, ",timeout=", in.Deadline*95/100))
+		pods[i] = lab.StartSidecar(b, shippedProxy(b), redis.URL(), env, "--route", in.Name+"="+dependency.URL)
 	}
 	resource.AwaitClients(in.Pods)
 

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/sim"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
 )
 
 var (
@@ -64,6 +66,31 @@ func TestTheArena(t *testing.T) {
 		}
 		t.Logf("%-9s at worst served %5.1f, wasted %4.1f", in.Name, worst.Served, worst.Wasted)
 	})
+}
+
+// Behind the proxy a breaker is told of no deadline, and a caller that times out only hangs up.
+func TestAnOverloadIsShedThoughTheCallersDeadlineIsNotKnown(t *testing.T) {
+	arena := sim.Arena()
+	in := arena[slices.IndexFunc(arena, func(in sim.Incident) bool { return in.Name == "overload" })]
+	for seed := range uint64(3) {
+		w := in.NewWorld(seed)
+		tally := in.Play(w.Clock, seed, func(pod int, call *sim.Call) {
+			seen := new(sim.Call)
+			seen.Decided = func(runs bool) {
+				call.End = func(e protocol.Ending) {
+					if e.Timeout {
+						e = protocol.Ending{Outcome: circuit.Ignored}
+					}
+					seen.End(e)
+				}
+				call.Decided(runs)
+			}
+			w.Admit(pod, seen)
+		})
+		if score := tally.Score(in.Ideal(seed)); score.Served < 92 || score.Wasted > 4 {
+			t.Errorf("seed %d: %+v", seed, score)
+		}
+	}
 }
 
 func TestStepsOfRedissClockDoNotLiftShedding(t *testing.T) {

@@ -130,10 +130,11 @@ func (c *Control) overloaded(look *Period) bool {
 	manyAdded := added > 2.2*math.Sqrt(b.Started)+0.05*b.Started && look.Started > 1.05*look.ended() && rise > 0.4*added/b.rate(b.Started)
 	farRisen := b.Successes > 0 && b.Started > 1.1*b.ended() && rise > max(2*c.Latency/math.Sqrt(1+look.Successes/2), 0.4*c.targetDelay())
 	// Until calls are in danger the latency may yet level off, and waiting for that costs none of them.
-	pressing := c.nextWait(look, look.Started, look.ended()) > 0.55*c.slack()
-	if c.Deadline == 0 {
-		pressing = c.wait(look) > max(minHangTime, hangLatencies*c.Latency)
+	danger := 0.55 * c.slack()
+	if c.Deadline == 0 { // callers may still have a timeout of their own, as behind the proxy
+		danger = max(danger, hangLatencies*c.Latency)
 	}
+	pressing := c.nextWait(look, look.Started, look.ended()) > danger
 	return (manyAdded || farRisen) && pressing && look.Successes > look.Started/12
 }
 
