@@ -95,7 +95,9 @@ func (r *Redis) State() *circuit.State { return &r.state.state }
 func (r *Redis) Apply(config protocol.Config, token string, first *circuit.State, waitLeft time.Duration, now circuit.Instant) []Push {
 	changed := r.Config == nil || r.Config.UID != config.UID || r.Config.Revision != config.Revision
 	if r.Config = &config; r.state.uid != config.UID {
-		r.totals, r.pods, r.awaited, r.keys = nil, nil, nil, keyList{}
+		if r.totals, r.pods, r.awaited = nil, nil, nil; r.state.uid != "" {
+			r.keys = keyList{}
+		}
 		r.putState(config.UID, token, first, waitLeft, now)
 	}
 	if changed {

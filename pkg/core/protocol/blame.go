@@ -16,7 +16,7 @@ const (
 	manyKeys = 5
 	// A pod in doubt trips no key for the fleet until it has totals that would show others'
 	// successes. The first of those is reported within firstWord, and later ones within nextWord.
-	firstWord, nextWord = time.Second, 3 * time.Second
+	firstWord, nextWord = 1500 * time.Millisecond, 3 * time.Second
 	// lateSuccess is how long into an outage a success may still end.
 	lateSuccess = 250 * time.Millisecond
 )
@@ -50,6 +50,9 @@ func (m *Machine) noteTrouble(now circuit.Instant) {
 // after every failure that a key's machine has been told of.
 func (m *Machine) KeySucceeded(after circuit.Instant) {
 	b := &m.keys.blame
+	if b.lastSuccess == 0 || after.Sub(b.lastSuccess) > circuit.DefaultSpan {
+		m.reporter.want(after) // a pod in doubt waits only firstWord for it
+	}
 	b.failing, b.lastSuccess = b.failing[:0], after
 }
 

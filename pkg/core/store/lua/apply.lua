@@ -7,9 +7,14 @@ end
 
 redis.call('HSET', CONFIG, 'uid', FORMAT, 'resource', id, 'generation', new_generation, 'term', new_term,
   'serial', new_serial, 'revision', new_revision, 'body', config)
-if redis.call('HGET', STATE, 'uid') ~= id then
-  redis.call('DEL', STATE, POOL, CLIENTS, LOG)
-  forget_all_keys()
+local state_uid = redis.call('HGET', STATE, 'uid')
+if state_uid ~= id then
+  -- With no state, Redis has lost its data, and any keys are those that pods have put back.
+  if state_uid then
+    redis.call('DEL', STATE)
+    forget_all_keys()
+  end
+  redis.call('DEL', POOL, CLIENTS, LOG)
   put_state(id, token, tonumber(epoch), state)
 elseif redis.call('HGET', POOL, 'doc') then
   redis.call('DEL', POOL, CLIENTS) -- format 1's counts; its state and its log are read as they are
