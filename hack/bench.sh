@@ -29,7 +29,9 @@ for part in ${*:-calls arena fleet keys operator page proxy}; do
     "$out/bench.test" -test.timeout 0 -draws "${DRAWS:-500}" >>"$out/arena.txt" || { tail -n 20 "$out/arena.txt" && exit 1; }
     ;;
   fleet) run 'DeadDependency|Propagation|RedisLoad|RedisCapacity|RedisMemory|LibraryMemory' 1x | tee "$out/fleet.txt" ;;
-  keys) run 'DeadHosts|HealthyHosts|AllHostsFail|KeyMemory' 1x | tee "$out/keys.txt" ;;
+  keys) # each in a process of its own, whose heap holds no other's pods
+    for name in DeadHosts HealthyHosts AllHostsFail KeyMemory; do run "$name" 1x; done | tee "$out/keys.txt"
+    ;;
   operator) run 'Operator|OperatorIncident' 1x | tee "$out/operator.txt" ;;
   page) run Page 1x | tee "$out/page.txt" ;;
   proxy)

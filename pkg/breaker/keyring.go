@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"weak"
 
 	"github.com/puzpuzpuz/xsync/v4"
 
@@ -65,7 +66,12 @@ func (b *Breaker) followKeys(e *protocol.Effects, now circuit.Instant) {
 	r := b.keys
 	if r == nil {
 		r = &keyring{family: b.family, table: xsync.NewMap[string, *Breaker]()}
-		r.readTimer, r.sweepTimer = stoppedTimer(r.readCalled), stoppedTimer(r.sweep)
+		unowned := weak.Make(r) // sweeps go on for hours, and must not keep a dropped Client's keys alive
+		r.readTimer, r.sweepTimer = stoppedTimer(r.readCalled), stoppedTimer(func() {
+			if r := unowned.Value(); r != nil {
+				r.sweep()
+			}
+		})
 		b.keys = r
 		r.tooLong = r.newKey("", now)
 	}

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/signalbox-dev/signalbox/pkg/breaker"
 	"github.com/signalbox-dev/signalbox/pkg/breaker/breakertest"
@@ -200,5 +202,21 @@ func TestKeysCountEveryCallUnderContention(t *testing.T) {
 		s := b.Stats()
 		counted = s.Successes + s.Failures + s.Rejected
 		wantKey(t, fmt.Sprint("counting ", calls, " as ", s), time.Since(began) < 10*time.Second, true)
+	}
+}
+
+func TestTheKeysOfADroppedClientAreFreed(t *testing.T) {
+	key := func() weak.Pointer[breaker.Breaker] {
+		client, err := breaker.New(breaker.WithRedisURL(""))
+		wantKey(t, "opening", err, nil)
+		b, err := client.Breaker(t.Context(), "hooks", threeInARow())
+		wantKey(t, "opening", err, nil)
+		try(b.For("a"), nil)
+		wantKey(t, "closing", client.Close(), nil)
+		return weak.Make(b.For("a"))
+	}()
+	for began := time.Now(); key.Value() != nil; time.Sleep(100 * time.Millisecond) {
+		wantKey(t, "being freed in time", time.Since(began) < 20*time.Second, true)
+		runtime.GC()
 	}
 }
