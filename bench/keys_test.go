@@ -220,6 +220,8 @@ func BenchmarkAllHostsFail(b *testing.B) {
 // BenchmarkKeyMemory weighs keys in one pod: healthy ones, their names included, and
 // then a flood of a million.
 func BenchmarkKeyMemory(b *testing.B) {
+	var weighed []*breaker.Breaker // none may be freed while a later one is measured
+	defer runtime.KeepAlive(&weighed)
 	// call returns the size of the heap after some rounds of calls.
 	call := func(keys *breaker.Breaker, rounds, from, to int, result error) float64 {
 		for range rounds {
@@ -228,7 +230,7 @@ func BenchmarkKeyMemory(b *testing.B) {
 			}
 		}
 		time.Sleep(2 * time.Second)
-		defer runtime.KeepAlive(keys)
+		weighed = append(weighed, keys)
 		return heap()
 	}
 	for rules, config := range map[string]breaker.Config{"five": fiveInARow, "automatic": {}} {
