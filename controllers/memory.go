@@ -99,7 +99,8 @@ func (m *memory) recall(cb *v1alpha1.CircuitBreaker, spec *circuit.Spec, now cir
 		}}
 	}
 	if retry := timeOf(status.RecoveryScheduledAfter); !retry.IsZero() {
-		left := min(retry.Sub(now.Wall), spec.Recovery.LongestCoolOff())
+		// The cool-off began no sooner than these, even if Redis's clock has stepped back since.
+		left := min(retry.Sub(now.Wall), retry.Sub(state.LastTrip.Time), retry.Sub(state.RecoveryStartedAt), spec.Recovery.LongestCoolOff())
 		state.Last.CoolOff = max(left, spec.Recovery.CoolOff, circuit.MinWait)
 		state.Last.Time, state.WaitEnds = retry.Add(-state.Last.CoolOff), now.Mono.Add(max(0, left))
 	}

@@ -230,7 +230,7 @@ func TestRecallFromStatus(t *testing.T) {
 		"recovered":                 {[]circuit.Kind{circuit.Tripped, circuit.Recovered}, time.Minute, circuit.Green, 0},
 		"Red":                       {[]circuit.Kind{circuit.Tripped}, 10 * time.Second, circuit.Red, 20 * time.Second},
 		"the cool-off has ended":    {[]circuit.Kind{circuit.Tripped}, time.Hour, circuit.Yellow, 0},
-		"Redis's clock is far back": {[]circuit.Kind{circuit.Tripped}, -30 * time.Minute, circuit.Red, circuit.DefaultMaxRetryAfter},
+		"Redis's clock is far back": {[]circuit.Kind{circuit.Tripped}, -30 * time.Minute, circuit.Red, 30 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, "30s")
