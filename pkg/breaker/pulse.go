@@ -43,8 +43,7 @@ func newPulse(clock *stopwatch.Clock) *pulse {
 	p.beat.Store(-1)
 	p.began.Store(int64(circuit.Never))
 	p.ends[2].Store(int64(circuit.Never))
-	p.timer = time.AfterFunc(time.Hour, p.advance)
-	p.timer.Stop()
+	p.timer = stoppedTimer(p.advance)
 	return p
 }
 
