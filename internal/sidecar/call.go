@@ -10,7 +10,6 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"github.com/signalbox-dev/signalbox/pkg/breaker"
@@ -148,31 +147,6 @@ func (c *call) Write(p []byte) (int, error) {
 
 // Unwrap lets httputil flush, and take over an upgraded connection.
 func (c *call) Unwrap() http.ResponseWriter { return c.ResponseWriter }
-
-// A large body moves in few system calls, and an idle stream holds little memory.
-const smallBuffer, largeBuffer = 32 << 10, 256 << 10
-
-var (
-	smallBuffers = sync.Pool{New: func() any { return new([smallBuffer]byte) }}
-	largeBuffers = sync.Pool{New: func() any { return new([largeBuffer]byte) }}
-)
-
-// Get implements httputil.BufferPool.
-func (c *call) Get() []byte {
-	if c.length >= largeBuffer {
-		return largeBuffers.Get().(*[largeBuffer]byte)[:]
-	}
-	return smallBuffers.Get().(*[smallBuffer]byte)[:]
-}
-
-// Put implements httputil.BufferPool.
-func (c *call) Put(buffer []byte) {
-	if len(buffer) == largeBuffer {
-		largeBuffers.Put((*[largeBuffer]byte)(buffer))
-	} else {
-		smallBuffers.Put((*[smallBuffer]byte)(buffer))
-	}
-}
 
 // upload is a request's body, which notes how it ended. One goroutine reads it while another asks.
 type upload struct {
