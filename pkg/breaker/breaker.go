@@ -9,7 +9,9 @@ import (
 
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
+	"github.com/signalbox-dev/signalbox/pkg/core/stopwatch"
 	"github.com/signalbox-dev/signalbox/pkg/core/store"
+	"github.com/signalbox-dev/signalbox/pkg/internal/pulse"
 )
 
 // Breaker is one traffic light. It is safe for concurrent use.
@@ -53,6 +55,7 @@ type family struct {
 	keys *keyring
 	used atomic.Pointer[keyring]
 
+	pulseHandle
 	client  *Client
 	name    store.Name
 	label   string
@@ -66,6 +69,9 @@ type family struct {
 
 	mu sync.Mutex
 }
+
+// pulseHandle keeps the embedded field's name out of the API.
+type pulseHandle = pulse.Handle
 
 // engine is a breaker's state machine, and what runs it.
 type engine struct {
@@ -82,7 +88,7 @@ type engine struct {
 }
 
 func newBreaker(c *Client, name store.Name, opts []Option) (*Breaker, error) {
-	f := &family{client: c, name: name, label: name.String(), fetched: make(chan struct{})}
+	f := &family{pulseHandle: c.pulse.Handle(), client: c, name: name, label: name.String(), fetched: make(chan struct{})}
 	f.nesting.word.Store(firstMarks)
 	fallback, err := f.options.apply(opts)
 	if err != nil {
@@ -98,7 +104,7 @@ func newBreaker(c *Client, name store.Name, opts []Option) (*Breaker, error) {
 
 // start gives the breaker its first gate, and sends its first request.
 func (b *Breaker) start(wide bool) {
-	b.tally, b.timer = newTally(b, 0, wide), stoppedTimer(b.tick)
+	b.tally, b.timer = newTally(b, 0, wide), stopwatch.StoppedTimer(b.tick)
 	b.leave(b.enter())
 }
 
@@ -269,7 +275,7 @@ func (b *Breaker) setTimer(at circuit.Instant, idle bool, now circuit.Instant) {
 		return // time moves only when the test says so
 	}
 	if b.timer == nil {
-		b.timer = stoppedTimer(b.tick)
+		b.timer = stopwatch.StoppedTimer(b.tick)
 	}
 	if b.awake.Load() == idle {
 		b.awake.Store(!idle)

@@ -20,6 +20,7 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
 	"github.com/signalbox-dev/signalbox/pkg/core/stopwatch"
 	"github.com/signalbox-dev/signalbox/pkg/core/store"
+	"github.com/signalbox-dev/signalbox/pkg/internal/pulse"
 )
 
 // MaxBreakers is the most breakers that one Client opens.
@@ -43,7 +44,7 @@ type Client struct {
 	options  clientOptions
 	identity protocol.Identity
 	clock    *stopwatch.Clock
-	pulse    *pulse
+	pulse    *pulse.Pulse
 
 	// opened maps each spelling of a name to its breaker, once that is fetched.
 	opened *xsync.Map[string, *Breaker]
@@ -83,7 +84,7 @@ func New(opts ...ClientOption) (*Client, error) {
 	if o.rig != nil {
 		c.mountRig(o.rig)
 	}
-	c.pulse = newPulse(c.clock)
+	c.pulse = pulse.New(c.clock)
 	c.logs = newQueue(&c.busy, maxBacklog, c.writeLogs)
 	c.transitions = newQueue(&c.busy, maxBacklog, c.runCallbacks)
 

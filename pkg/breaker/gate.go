@@ -5,6 +5,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
+	"github.com/signalbox-dev/signalbox/pkg/internal/pulse"
 )
 
 // lastStretch is how long before the end of a Red its calls start to read the
@@ -27,7 +28,7 @@ type gate struct {
 	// keyed is whether it is a key's, and healthy whether that key has no machine.
 	keyed, healthy bool
 	stripes        *stripes // the tally's
-	pulse          *pulse
+	pulse          *pulse.Pulse
 	tally          *tally
 	// denied is the error of a call that may not run, and denials counts those.
 	// Both are nil in Green.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
+	"github.com/signalbox-dev/signalbox/pkg/core/stopwatch"
 )
 
 const (
@@ -67,7 +68,7 @@ func (b *Breaker) followKeys(e *protocol.Effects, now circuit.Instant) {
 	if r == nil {
 		r = &keyring{family: b.family, table: xsync.NewMap[string, *Breaker]()}
 		unowned := weak.Make(r) // sweeps go on for hours, and must not keep a dropped Client's keys alive
-		r.readTimer, r.sweepTimer = stoppedTimer(r.readCalled), stoppedTimer(func() {
+		r.readTimer, r.sweepTimer = stopwatch.StoppedTimer(r.readCalled), stopwatch.StoppedTimer(func() {
 			if r := unowned.Value(); r != nil {
 				r.sweep()
 			}
@@ -92,12 +93,6 @@ func (b *Breaker) followKeys(e *protocol.Effects, now circuit.Instant) {
 		key.wakeProbes()
 		key.apply(now)
 	}
-}
-
-func stoppedTimer(fire func()) *time.Timer {
-	timer := time.AfterFunc(time.Hour, fire)
-	timer.Stop()
-	return timer
 }
 
 func (r *keyring) schedule(timer *time.Timer, wait time.Duration) {

@@ -147,7 +147,7 @@ func (p pass) measure(e *ending) bool {
 	if b := p.tally.breaker; p.Measured && e.outcome == Success && !p.tally.retired() {
 		b.meters().latency.add(b.client.clock.Now().Sub(p.start))
 	}
-	return p.slowerThan() > 0 && p.pulse.outlasted(p.start, p.slowerThan())
+	return p.slowerThan() > 0 && p.pulse.Outlasted(p.start, p.slowerThan())
 }
 
 func (p pass) count(ctx context.Context, e *ending) {

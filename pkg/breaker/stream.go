@@ -36,7 +36,7 @@ func (p *Permit) Answered() {
 		p.pass.start = countedStream
 	case start == promptStream && !p.pass.unadmitted:
 		p.pass.tally.answered.Add(1)
-		p.pass.start = -p.pass.pulse.roughNow()
+		p.pass.start = -p.pass.pulse.RoughNow()
 	}
 }
 
@@ -59,7 +59,7 @@ func (p pass) stopClock(ctx context.Context) circuit.Instant {
 // watch can end in no other way, so its breaks would be all that is ever counted.
 // If the dependency has died, the calls that replace it will fail.
 func (p pass) hasServed() bool {
-	return p.answeredAt() != 0 && p.Config.Automatic() && p.pulse.roughNow().Sub(p.answeredAt()) > servedAfter
+	return p.answeredAt() != 0 && p.Config.Automatic() && p.pulse.RoughNow().Sub(p.answeredAt()) > servedAfter
 }
 
 // underWay reports whether the call's start was counted, to tell when calls hang.

@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
+	"github.com/signalbox-dev/signalbox/pkg/internal/pulse"
 )
 
 const stripeBits = 4
@@ -29,8 +30,8 @@ type stripe struct {
 }
 
 // startInBeat counts the start of a call that need not be timed.
-func (s *counter) startInBeat(p *pulse) bool {
-	if s.timedBeat.Load() != p.beat.Load() {
+func (s *counter) startInBeat(p *pulse.Pulse) bool {
+	if s.timedBeat.Load() != p.Beat.Load() {
 		return false
 	}
 	s.started.Add(1)
@@ -38,8 +39,8 @@ func (s *counter) startInBeat(p *pulse) bool {
 }
 
 // addInBeat counts a success if the stripe is already dated by the current beat.
-func (s *counter) addInBeat(p *pulse) bool {
-	if s.beat.Load() != p.beat.Load() {
+func (s *counter) addInBeat(p *pulse.Pulse) bool {
+	if s.beat.Load() != p.Beat.Load() {
 		return false
 	}
 	s.n.Add(1)
@@ -157,7 +158,7 @@ func (g *gate) countStart(stripe uint64) {
 	s := &g.tally.first
 	if g.stripes != noStripes {
 		s = &g.stripes[stripe].counter
-		if beat := g.pulse.beat.Load(); beat > 0 && g.slowerThan() == 0 {
+		if beat := g.pulse.Beat.Load(); beat > 0 && g.slowerThan() == 0 {
 			s.timedBeat.Store(beat)
 		}
 	}
@@ -195,10 +196,10 @@ func (g *gate) succeed() {
 		t.breaker.countLate()
 		return
 	}
-	if beat := g.pulse.beat.Load(); beat > 0 {
+	if beat := g.pulse.Beat.Load(); beat > 0 {
 		raise(&s.beat, beat)
 	} else {
-		raise(&s.at, int64(g.pulse.readClock()))
+		raise(&s.at, int64(g.pulse.ReadClock()))
 	}
 	if s.n.Add(1) == widenAt && s == &t.first {
 		t.breaker.hurry() // so that no call allocates them
@@ -226,7 +227,7 @@ func (t *tally) unseen() bool {
 
 // drain returns the successes since the last drain, and an instant no earlier
 // than the newest of them. That is Never while its beat lasts.
-func (t *tally) drain(p *pulse) (n uint64, newest circuit.Instant) {
+func (t *tally) drain(p *pulse.Pulse) (n uint64, newest circuit.Instant) {
 	var total uint64
 	var beat int64
 	read := func(s *counter) {
@@ -241,7 +242,7 @@ func (t *tally) drain(p *pulse) (n uint64, newest circuit.Instant) {
 		return 0, 0
 	}
 	if beat > t.settled {
-		end := p.end(beat)
+		end := p.End(beat)
 		if end == circuit.Never {
 			return n, end
 		}

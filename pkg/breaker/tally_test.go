@@ -26,7 +26,7 @@ func TestBusyBreakerTimesOneCallInABeatAtAnyDepthOfTheStack(t *testing.T) {
 	}
 	const calls = 100
 	for depth := range 200 {
-		client.pulse.beat.Store(int64(depth) + 1) // its timer is not running
+		client.pulse.Beat.Store(int64(depth) + 1) // its timer is not running
 		before := b.meters().timed.Load()
 		for range calls {
 			atDepth(depth, func() { _ = b.Do(t.Context(), func(context.Context) error { return nil }) })

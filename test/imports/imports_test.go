@@ -92,9 +92,11 @@ func TestLibraryLinksOnlyWhatItsUserAskedFor(t *testing.T) {
 func TestSmallPackagesImportOnlyWhatTheyNeed(t *testing.T) {
 	const breaker = module + "pkg/breaker"
 	const adapter, answer, rpc = module + "pkg/internal/adapter", module + "pkg/internal/answer", "google.golang.org/grpc"
+	const circuit, pulse = module + "pkg/core/circuit", module + "pkg/internal/pulse"
 	for dir, allowed := range map[string][]string{
-		"pkg/internal/adapter":    {breaker},
-		"pkg/breaker/breakerhttp": {breaker, adapter, answer},
+		"pkg/internal/pulse":      {circuit, module + "pkg/core/stopwatch"},
+		"pkg/internal/adapter":    {breaker, circuit, pulse},
+		"pkg/breaker/breakerhttp": {breaker, adapter, answer, circuit, pulse},
 		"pkg/breaker/breakersql":  {breaker, adapter, answer},
 		"pkg/breaker/breakergrpc": {
 			breaker, adapter, answer, rpc, rpc + "/codes", rpc + "/connectivity", rpc + "/metadata", rpc + "/status",
@@ -151,7 +153,7 @@ func TestPurePackagesDoNoIOAndReadNoClock(t *testing.T) {
 var layers = [][]string{
 	{"pkg/core", "pkg/core/circuit", "pkg/core/text", "pkg/internal/sparse", "internal/version", "pkg/skew"},
 	{"pkg/core/protocol", "pkg/core/stopwatch"},
-	{"pkg/internal/rig", "pkg/internal/answer", "pkg/core/store"},
+	{"pkg/internal/rig", "pkg/internal/answer", "pkg/internal/pulse", "pkg/core/store"},
 	{"pkg/breaker"},
 	{"pkg/internal/adapter"},
 	{"pkg/breaker/breakergrpc", "pkg/breaker/breakerhttp", "pkg/breaker/breakerprom", "pkg/breaker/breakersql", "pkg/breaker/breakertest"},

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 
 	"github.com/signalbox-dev/signalbox/pkg/breaker"
@@ -41,7 +40,7 @@ func StreamClientInterceptor(pick Picker) grpc.StreamClientInterceptor {
 		if b == nil {
 			return open(ctx, desc, conn, method, opts...)
 		}
-		s, guarded := newStream(ctx)
+		s, guarded := newStream(ctx, b)
 		if s.permit, err = b.Allow(ctx); err != nil {
 			return nil, refusal(err)
 		}
@@ -51,17 +50,14 @@ func StreamClientInterceptor(pick Picker) grpc.StreamClientInterceptor {
 		returned := false
 		defer func() {
 			if !returned {
-				s.mu.Lock()
-				defer s.mu.Unlock()
 				s.permit.Done(breaker.ErrPanic)
 			}
 		}()
-		// OnFinish tells of a stream that ends while no one reads it. One that cannot
-		// be cancelled must be read to its end, so only a probe needs that.
+		// A stream that cannot be cancelled must be read to its end, so only a probe needs a notice.
 		yellow := b.Color() == breaker.Yellow
-		told := yellow || ctx.Done() != nil
-		if told {
-			opts = append(append(s.opts[:0], opts...), grpc.OnFinish(s.finished))
+		if yellow || ctx.Done() != nil {
+			s.notice = notices.Get().(*notice)
+			opts = append(append(s.opts[:0], opts...), s.notice.option)
 		}
 		s.ClientStream, err = open(ctx, desc, conn, method, opts...)
 		returned = true
@@ -69,12 +65,13 @@ func StreamClientInterceptor(pick Picker) grpc.StreamClientInterceptor {
 			s.end(err, nil)
 			return nil, err
 		}
-		if told { // otherwise no other goroutine has it yet
-			s.mu.Lock()
-			defer s.mu.Unlock()
-		}
-		s.opened = true
 		s.permit.Streaming()
+		if s.notice != nil {
+			s.notice.stream.Store(s)
+			if yellow || ctx.Err() != nil { // gRPC may have called before that
+				s.endIfAbandoned()
+			}
+		}
 		if yellow && isOpenEnded(ctx) {
 			time.AfterFunc(quietProbe, s.passProbe)
 		}
@@ -95,25 +92,26 @@ type stream struct {
 	breaker *breaker.Breaker
 	conn    *grpc.ClientConn
 	opts    [2]grpc.CallOption // saves most calls an allocation
+	notice  *notice            // nil if it needs none
 	// timed is the timedStream that this is part of, or nil.
 	timed *timedStream
 	// oneAnswer is whether the first message is also the last, and uploads whether it
 	// comes only when the caller has sent everything.
 	oneAnswer, uploads bool
 
-	mu            sync.Mutex
-	opened, ended bool
-	// answered is written only by RecvMsg, which may so read it without the lock.
-	answered bool
-	permit   breaker.Permit
+	// The rest is under mu. answered is written only by RecvMsg, which may so read it without.
+	answered, ended bool
+	mu              sync.Mutex
+	permit          breaker.Permit
 }
 
 // newStream returns a stream, and what its caller is given: the same, or one that
 // also follows its pace.
-func newStream(ctx context.Context) (*stream, grpc.ClientStream) {
-	if pace := adapter.NewPace(ctx); pace.Timed() {
-		t := &timedStream{pace: pace}
+func newStream(ctx context.Context, b *breaker.Breaker) (*stream, grpc.ClientStream) {
+	if adapter.HasDeadline(ctx) {
+		t := new(timedStream)
 		t.ctx, t.timed = ctx, t
+		t.pace.Start(b)
 		return &t.stream, t
 	}
 	s := &stream{ctx: ctx}
@@ -122,10 +120,16 @@ func newStream(ctx context.Context) (*stream, grpc.ClientStream) {
 
 func (s *stream) SendMsg(m any) error {
 	err := s.ClientStream.SendMsg(m)
-	if err != nil && err != io.EOF { //nolint:errorlint // a bare io.EOF leaves the status to RecvMsg
-		s.end(err, nil)
+	if err != nil {
+		s.notSent(err)
 	}
 	return err
+}
+
+func (s *stream) notSent(err error) {
+	if err != io.EOF { //nolint:errorlint // a bare io.EOF leaves the status to RecvMsg
+		s.end(err, nil)
+	}
 }
 
 func (s *stream) RecvMsg(m any) error {
@@ -136,7 +140,7 @@ func (s *stream) RecvMsg(m any) error {
 	return err
 }
 
-// received takes in the first message, or the end.
+// received takes in a message, or the end.
 func (s *stream) received(err error) {
 	switch {
 	case err == io.EOF: //nolint:errorlint // only a bare io.EOF is a clean end
@@ -148,8 +152,13 @@ func (s *stream) received(err error) {
 	default:
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.answered = true
-		s.permit.Answered()
+		if !s.answered {
+			s.answered = true
+			s.permit.Answered()
+		}
+		if s.timed != nil {
+			s.timed.pace.Note()
+		}
 	}
 }
 
@@ -159,14 +168,7 @@ func (s *stream) passProbe() {
 	s.permit.Answered()
 }
 
-// finished may run under gRPC's lock, where trailers cannot be read. So it leaves
-// a refusal, whose trailers say how long to wait, to the method that returns it.
-func (s *stream) finished(err error) {
-	if err == nil || !isRefusal(statusOf(err).Code()) {
-		s.end(err, nil)
-	}
-}
-
+// end counts the stream by the error that ended it, unless it has been counted.
 func (s *stream) end(err error, trailer metadata.MD) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -174,11 +176,14 @@ func (s *stream) end(err error, trailer metadata.MD) {
 		return
 	}
 	s.ended = true
+	if s.notice != nil {
+		s.notice.release()
+	}
 	switch {
 	case err == nil, s.answered && adapter.Cancelled(s.ctx): // that is how a caller ends a watch
 		s.permit.Done(nil)
-	case s.opened && s.timed != nil && statusOf(err).Code() == codes.DeadlineExceeded && adapter.Expired(s.ctx) && !s.timed.stalled():
-		s.permit.Done(adapter.ErrNoEvidence)
+	case err == adapter.ErrNoEvidence: //nolint:errorlint // it is never wrapped
+		s.permit.Done(err)
 	default:
 		s.permit.Done(judge(s.ctx, s.breaker, s.conn, err, trailer))
 	}

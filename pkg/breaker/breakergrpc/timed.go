@@ -1,30 +1,44 @@
 package breakergrpc
 
 import (
+	"io"
 	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc/codes"
 
 	"github.com/signalbox-dev/signalbox/pkg/internal/adapter"
 )
 
-// timedStream is a stream with a deadline. It notes who was waiting for whom, to
-// tell whose fault it is if the deadline passes.
+// wakeTime is how long after a deadline a SendMsg or RecvMsg that was waiting may take to return.
+const wakeTime = time.Second
+
+// timedStream is a stream with a deadline. If that passes, it is the server's fault
+// only if the stream had stalled, and the caller was waiting for the server.
+//
+// Each method learns that for itself, since flags that others could read would cost
+// every message several times what the rest does. One that is called late, after the
+// deadline, has not waited. That matters only if the stream may have stalled.
 type timedStream struct {
 	stream
-	pace adapter.Pace // under the stream's lock
-
+	pace    adapter.Pace // under the stream's lock, but for Due
 	sentAll atomic.Bool
-	// sending and receiving are whether the caller is in SendMsg and RecvMsg, or was
-	// when the stream ended.
-	sending, receiving atomic.Bool
 }
 
 func (s *timedStream) SendMsg(m any) error {
-	s.sending.Store(s.ctx.Err() == nil)
-	err := s.stream.SendMsg(m)
-	if err == nil {
-		if s.sending.Store(false); s.uploads {
-			s.notePiece()
+	late := s.pace.Due() && s.ctx.Err() != nil
+	err := s.ClientStream.SendMsg(m)
+	switch {
+	case err == nil:
+		if s.uploads && s.pace.Due() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.pace.Note()
 		}
+	case err == io.EOF && adapter.Expired(s.ctx), s.isDeadline(err): //nolint:errorlint // a bare io.EOF stands for any status
+		s.expire(!late, errDeadline)
+	default:
+		s.notSent(err)
 	}
 	return err
 }
@@ -35,23 +49,35 @@ func (s *timedStream) CloseSend() error {
 }
 
 func (s *timedStream) RecvMsg(m any) error {
-	s.receiving.Store(s.ctx.Err() == nil)
-	err := s.stream.RecvMsg(m)
-	if err == nil {
-		s.receiving.Store(false)
-		s.notePiece()
+	late := s.pace.Due() && s.ctx.Err() != nil
+	err := s.ClientStream.RecvMsg(m)
+	switch {
+	case err == nil && s.answered && !s.pace.Due():
+	case s.isDeadline(err):
+		s.expire(!late && (!s.uploads || s.sentAll.Load()), err)
+	default:
+		s.received(err)
 	}
 	return err
 }
 
-func (s *timedStream) notePiece() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.pace.Note()
+func (s *timedStream) isDeadline(err error) bool {
+	return err != nil && err != io.EOF && statusOf(err).Code() == codes.DeadlineExceeded && adapter.Expired(s.ctx) //nolint:errorlint // only a bare io.EOF is a clean end
 }
 
-// stalled reports whether the caller had long been waiting for the server.
-func (s *timedStream) stalled() bool {
-	waiting := s.sending.Load() || s.receiving.Load() && (!s.uploads || s.sentAll.Load())
-	return waiting && s.pace.Stalled()
+// expire is called by each goroutine that learns of the deadline, with whether it was
+// waiting for the server.
+func (s *timedStream) expire(waited bool, err error) {
+	s.mu.Lock()
+	ended, stalled := s.ended, s.pace.Stalled(s.ctx)
+	s.mu.Unlock()
+	switch {
+	case ended:
+	case !stalled:
+		s.end(adapter.ErrNoEvidence, nil)
+	case waited:
+		s.end(err, nil)
+	default: // but another may have been
+		time.AfterFunc(wakeTime, func() { s.end(adapter.ErrNoEvidence, nil) })
+	}
 }

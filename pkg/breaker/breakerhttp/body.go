@@ -19,14 +19,15 @@ type body struct {
 	sent   *upload
 	permit breaker.Permit
 	ended  atomic.Bool
-	// flowing is whether any of it has come.
-	flowing bool
+	// flowing is whether any of it has come, and late whether the caller began a Read
+	// only after its context had ended.
+	flowing, late bool
 }
 
 func (b *body) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	if err != nil {
-		b.end(b.judge(err, false, false))
+		b.end(b.judge(err, nil))
 	} else if n > 0 {
 		b.flowing = true
 	}
@@ -37,26 +38,29 @@ func (b *body) Read(p []byte) (int, error) {
 type timedBody struct {
 	body
 	expiry <-chan struct{} // ctx.Done
-	// pace has a deadline only if the body's length is unknown. One of known length
+	// pace is started only if the body's length is unknown. One of known length
 	// is not a stream, and must arrive in time.
 	pace adapter.Pace
 }
 
 func (b *timedBody) Read(p []byte) (int, error) {
-	late := isClosed(b.expiry)
+	if b.pace.Due() || !b.pace.Started() { // otherwise it flows, and being late changes nothing
+		b.late = isClosed(b.expiry)
+	}
 	n, err := b.ReadCloser.Read(p)
 	if err != nil {
-		b.end(b.judge(err, late, b.pace.Stalled()))
+		b.end(b.judge(err, &b.pace))
 	} else if n > 0 {
-		b.flowing = true
-		b.pace.Note()
+		if b.flowing = true; b.pace.Due() {
+			b.pace.Note()
+		}
 	}
 	return n, err
 }
 
 // wrapBody gives a response a body that will end its call, and returns that. It uses
 // the room that it is given, if any.
-func wrapBody(ctx context.Context, response *http.Response, room *timedBody) (b *body) {
+func wrapBody(ctx context.Context, guard *breaker.Breaker, response *http.Response, room *timedBody) (b *body) {
 	inner := response.Body
 	switch expiry := expiryOf(ctx); {
 	case expiry != nil:
@@ -64,7 +68,7 @@ func wrapBody(ctx context.Context, response *http.Response, room *timedBody) (b 
 			room = new(timedBody)
 		}
 		if room.expiry = expiry; response.ContentLength < 0 {
-			room.pace = adapter.NewPace(ctx)
+			room.pace.Start(guard)
 		}
 		b, response.Body = &room.body, room
 	case room != nil:
@@ -77,11 +81,11 @@ func wrapBody(ctx context.Context, response *http.Response, room *timedBody) (b 
 	return b
 }
 
-// judge is given late if the caller began to read only after its context had ended.
-func (b *body) judge(err error, late, stalled bool) error {
+// judge is given a pace if the body has a deadline.
+func (b *body) judge(err error, pace *adapter.Pace) error {
 	if err == io.EOF { //nolint:errorlint // only a bare io.EOF is the end
 		// A stalled server that sees its caller hang up may still end the body cleanly.
-		if err = b.ctx.Err(); err == nil || late {
+		if err = b.ctx.Err(); err == nil || b.late {
 			return nil
 		}
 	}
@@ -90,7 +94,7 @@ func (b *body) judge(err error, late, stalled bool) error {
 		if b.flowing { // that is how a caller ends a stream
 			return nil
 		}
-	case adapter.Expired(b.ctx) && (late || !stalled):
+	case adapter.Expired(b.ctx) && (b.late || pace == nil || !pace.Stalled(b.ctx)):
 		return adapter.ErrNoEvidence
 	}
 	return judgeError(b.ctx, err, b.sent)

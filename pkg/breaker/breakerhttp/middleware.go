@@ -52,13 +52,15 @@ func serve(b *breaker.Breaker, next http.Handler, w http.ResponseWriter, r *http
 	}
 	watched, serving := writers.Get().(*writer), r
 	watched.ResponseWriter, watched.breaker, watched.ctx, watched.permit = w, b, r.Context(), adapter.Move(&permit)
-	watched.pace = adapter.NewPace(watched.ctx)
+	if adapter.HasDeadline(watched.ctx) {
+		watched.pace.Start(b)
+	}
 	if marked, changed := watched.permit.Context(); changed {
 		serving = r.WithContext(marked)
 	}
 	if r.Body != nil && r.Body != http.NoBody {
 		in := &incoming{request: *serving}
-		in.upload.watch(&in.request)
+		in.upload.watch(&in.request, b)
 		serving, watched.received = &in.request, &in.upload
 	}
 	returned := false

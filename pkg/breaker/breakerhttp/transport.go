@@ -62,7 +62,7 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	)
 	if needsWatching(request) {
 		x := &exchange{request: *request}
-		x.upload.watch(&x.request)
+		x.upload.watch(&x.request, b)
 		sending, sent, room = &x.request, &x.upload, &x.body
 	}
 	response, err := t.next.RoundTrip(sending)
@@ -87,7 +87,7 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		permit.Done(nil)
 	default:
 		permit.Answered()
-		received := wrapBody(ctx, response, room)
+		received := wrapBody(ctx, b, response, room)
 		received.sent, received.permit = sent, adapter.Move(&permit)
 	}
 	return response, err

@@ -7,7 +7,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/signalbox-dev/signalbox/pkg/breaker"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 	"github.com/signalbox-dev/signalbox/pkg/internal/adapter"
+	"github.com/signalbox-dev/signalbox/pkg/internal/pulse"
 )
 
 const (
@@ -27,8 +30,9 @@ type upload struct {
 	expiry <-chan struct{}
 	// length is the declared one. It is not positive if unknown.
 	length, read int64
-	// began may be read once state says started.
-	began time.Duration
+	// pulse dates began and dryAt. began may be read once state says started.
+	pulse *pulse.Pulse
+	began circuit.Instant
 	// dryAt is when the body last had no more to give: it ended, or left a buffer unfilled.
 	dryAt atomic.Int64
 	state atomic.Uint32
@@ -47,13 +51,13 @@ const (
 )
 
 // watch puts u in the place of the body of r, which must be a copy.
-func (u *upload) watch(r *http.Request) {
-	u.ReadCloser, u.expiry, u.length = r.Body, expiryOf(r.Context()), r.ContentLength
+func (u *upload) watch(r *http.Request, b *breaker.Breaker) {
+	u.ReadCloser, u.expiry, u.length, u.pulse = r.Body, expiryOf(r.Context()), r.ContentLength, pulse.Of(b)
 	r.Body = u
 }
 
 func expiryOf(ctx context.Context) <-chan struct{} {
-	if _, ok := ctx.Deadline(); ok {
+	if adapter.HasDeadline(ctx) {
 		return ctx.Done()
 	}
 	return nil
@@ -73,7 +77,7 @@ func isClosed(c <-chan struct{}) bool {
 func (u *upload) Read(p []byte) (int, error) {
 	was := u.state.Load()
 	if was == 0 {
-		u.began = adapter.Now()
+		_, u.began = u.pulse.Date()
 	}
 	if was&finished == 0 { // net/http reads on after that, to check the length
 		u.state.Store(was | started | waiting)
@@ -101,7 +105,8 @@ func (u *upload) Read(p []byte) (int, error) {
 		state |= filled
 	}
 	if state&(filled|finished) != filled {
-		u.dryAt.Store(int64(adapter.Now()))
+		_, now := u.pulse.Date()
+		u.dryAt.Store(int64(now))
 	}
 	u.state.Store(state)
 	return n, err
@@ -123,7 +128,7 @@ func (u *upload) load() uint32 {
 // began, and otherwise zero.
 func (u *upload) took(state uint32) time.Duration {
 	if state&(started|finished) == started {
-		return adapter.Now() - u.began
+		return u.pulse.Clock().Real().Sub(u.began)
 	}
 	return u.heldUp(state)
 }
@@ -134,8 +139,8 @@ func (u *upload) heldUp(state uint32) time.Duration {
 	if state&started == 0 {
 		return 0
 	}
-	elapsed := adapter.Now() - u.began
-	switch untilDry := time.Duration(u.dryAt.Load()) - u.began; {
+	elapsed := u.pulse.Clock().Real().Sub(u.began)
+	switch untilDry := circuit.Instant(u.dryAt.Load()).Sub(u.began); {
 	case state&(waiting|finished) == waiting:
 		return elapsed
 	case untilDry > elapsed/2:

@@ -71,8 +71,8 @@ func (w *writer) endInReturn() {
 	switch {
 	case !w.answered:
 		w.judge(http.StatusOK)
-	case !w.pace.Timed() || w.clientGone || !adapter.Expired(w.ctx):
-	case w.pace.Stalled():
+	case !w.pace.Started() || w.clientGone || !adapter.Expired(w.ctx):
+	case w.pace.Stalled(w.ctx):
 		w.permit.Done(judgeError(w.ctx, context.DeadlineExceeded, w.received))
 	default:
 		w.permit.Done(adapter.ErrNoEvidence)
@@ -83,7 +83,7 @@ func (w *writer) endInReturn() {
 // endInPanic allows for httputil.ReverseProxy, which panics when a copy fails at
 // either end.
 func (w *writer) endInPanic() {
-	if w.clientGone || adapter.Cancelled(w.ctx) || w.received.explainsAnswer() || w.answered && adapter.Expired(w.ctx) && !w.pace.Stalled() {
+	if w.clientGone || adapter.Cancelled(w.ctx) || w.received.explainsAnswer() || w.answered && adapter.Expired(w.ctx) && !w.pace.Stalled(w.ctx) {
 		w.permit.Done(adapter.ErrNoEvidence)
 	}
 	w.permit.Done(breaker.ErrPanic)
@@ -99,7 +99,9 @@ func (w *writer) WriteHeader(status int) {
 func (w *writer) Write(p []byte) (int, error) {
 	w.setStatus(http.StatusOK)
 	n, err := w.ResponseWriter.Write(p)
-	w.wrote(err)
+	if err != nil || w.pace.Due() {
+		w.wrote(err)
+	}
 	return n, err
 }
 
@@ -127,7 +129,7 @@ func (w *writer) ReadFrom(r io.Reader) (int64, error) {
 			return head, err
 		}
 	}
-	if w.pace.Timed() && !isFile(r) {
+	if w.pace.Started() && !isFile(r) {
 		source := &pacedReader{source: r, pace: &w.pace}
 		rest, err := io.Copy(w.ResponseWriter, source)
 		if !source.dry {

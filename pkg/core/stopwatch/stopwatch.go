@@ -41,8 +41,11 @@ func (c *Clock) Now() circuit.Instant {
 	if reading := c.manual.Load(); reading != 0 {
 		return circuit.Instant(reading)
 	}
-	return circuit.Instant(time.Since(c.origin) + head)
+	return c.Real()
 }
+
+// Real returns what the reading would be if the clock were not a Manual one.
+func (c *Clock) Real() circuit.Instant { return circuit.Instant(time.Since(c.origin) + head) }
 
 // Moment returns the current reading, with this machine's wall time to name it.
 func (c *Clock) Moment() circuit.Moment {
@@ -56,4 +59,11 @@ func (c *Clock) Moment() circuit.Moment {
 // Time returns a reading as a time.Time whose differences are monotonic.
 func (c *Clock) Time(i circuit.Instant) time.Time {
 	return c.origin.Add(time.Duration(i) - head)
+}
+
+// StoppedTimer returns a timer that calls fire only once it has been Reset.
+func StoppedTimer(fire func()) *time.Timer {
+	timer := time.AfterFunc(time.Hour, fire)
+	timer.Stop()
+	return timer
 }

@@ -1,5 +1,5 @@
 // Package adapter holds what the adapters for HTTP, gRPC and SQL have in common.
-// It imports only breaker.
+// It imports only breaker and its insides.
 package adapter
 
 import (
@@ -14,6 +14,12 @@ import (
 
 // ErrNoEvidence ends a call that says nothing about the dependency.
 var ErrNoEvidence = breaker.Ignore(errors.New("no evidence"))
+
+// HasDeadline reports whether ctx has one.
+func HasDeadline(ctx context.Context) bool {
+	_, ok := ctx.Deadline()
+	return ok
+}
 
 // Expired reports whether ctx's deadline has passed, which can be a moment before
 // ctx says so.

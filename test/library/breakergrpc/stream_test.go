@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync"
 	"testing"
 	"time"
 
@@ -60,6 +61,21 @@ func TestStreamAtItsDeadlineFailsOnlyIfTheServerStalled(t *testing.T) {
 				continue
 			}
 		}, failure},
+		"the server stops reading an upload, whose answer is awaited": {func(ctx context.Context, b *bench) {
+			stream, err := b.conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true}, pb.TestService_FullDuplexCall_FullMethodName)
+			lab.Must(b.t, err)
+			go func() { _ = stream.RecvMsg(new(pb.StreamingOutputCallResponse)) }()
+			big := &pb.Payload{Body: make([]byte, 1<<20)}
+			for stream.SendMsg(&pb.StreamingOutputCallRequest{Payload: big, ResponseStatus: &pb.EchoStatus{Code: int32(hang)}}) == nil {
+				continue
+			}
+		}, failure},
+		"the caller reads only when it is too late": {func(ctx context.Context, b *bench) {
+			stream := b.open(ctx)
+			_ = exchange(stream, codes.OK)
+			<-ctx.Done()
+			_, _ = stream.Recv()
+		}, ignored},
 		"it still flows": {func(ctx context.Context, b *bench) {
 			for stream := b.open(ctx); exchange(stream, codes.OK) == nil; {
 				time.Sleep(time.Millisecond)
@@ -92,6 +108,81 @@ func TestCallerEndsAWatchWellOrSaysThatItStalled(t *testing.T) {
 		cancel(cause)
 		lab.Eventually(t, b.counted(want))
 	}
+}
+
+// reopening is the stream of an interceptor that tries once more after a failure.
+type reopening struct {
+	grpc.ClientStream
+	again func() (grpc.ClientStream, error)
+}
+
+func (r *reopening) RecvMsg(m any) (err error) {
+	if err = r.ClientStream.RecvMsg(m); err == nil {
+		return nil
+	}
+	if r.ClientStream, err = r.again(); err != nil {
+		return err
+	}
+	if err = r.SendMsg(new(pb.StreamingOutputCallRequest)); err != nil {
+		return err
+	}
+	return r.ClientStream.RecvMsg(m)
+}
+
+func TestAttemptThatIsRetriedFurtherInDoesNotEndTheStream(t *testing.T) {
+	b := newBench(t)
+	b.pick = func(context.Context, string) (*breaker.Breaker, error) { return nil, nil }
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	stream, err := breakergrpc.StreamClientInterceptor(breakergrpc.Fixed(b.Breaker))(ctx,
+		&grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, b.conn, pb.TestService_FullDuplexCall_FullMethodName,
+		func(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, opts ...grpc.CallOption) (grpc.ClientStream, error) {
+			again := func() (grpc.ClientStream, error) { return conn.NewStream(ctx, desc, method, opts...) }
+			first, err := again()
+			return &reopening{first, again}, err
+		})
+	lab.Must(t, err)
+	lab.Must(t, stream.SendMsg(&pb.StreamingOutputCallRequest{ResponseStatus: &pb.EchoStatus{Code: int32(codes.Internal)}}))
+	lab.Must(t, stream.RecvMsg(new(pb.StreamingOutputCallResponse)))
+	b.want(breaker.Stats{})
+	cancel()
+	lab.Eventually(t, b.counted(breaker.Stats{Successes: 1}))
+}
+
+func TestStreamWhoseStatusIsNeverReadEndsWithItsContext(t *testing.T) {
+	b := newBench(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	stream := b.open(ctx)
+	lab.Must(t, stream.Send(&pb.StreamingOutputCallRequest{ResponseStatus: &pb.EchoStatus{Code: int32(codes.Unavailable)}}))
+	_, _ = stream.Header()
+	cancel()
+	lab.Eventually(t, b.counted(breaker.Stats{Ignored: 1}))
+}
+
+func TestStreamsThatComeAndGoAreEachCountedOnce(t *testing.T) {
+	const callers, each = 8, 100
+	b := newBench(t)
+	var calling sync.WaitGroup
+	for range callers {
+		calling.Go(func() {
+			for i := range each {
+				ctx, cancel := bounded(t)
+				stream, err := b.stub.FullDuplexCall(ctx)
+				if err == nil {
+					err = exchange(stream, codes.OK)
+				}
+				if err != nil {
+					t.Error(err)
+				} else if i%2 == 0 { // the rest are cancelled and never read again
+					_ = exchange(stream, codes.NotFound)
+				}
+				cancel()
+			}
+		})
+	}
+	calling.Wait()
+	lab.Eventually(t, b.counted(breaker.Stats{Successes: callers * each}))
 }
 
 func TestStreamThatEndsWellWithNoMessageIsASuccess(t *testing.T) {
