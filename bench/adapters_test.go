@@ -68,8 +68,9 @@ func (f roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { retu
 // Each of these returns one call to something that does nothing: through an
 // adapter, or with no breaker, straight.
 
-func download(b *breaker.Breaker, n int) func() {
-	request, response, body := httptest.NewRequest(http.MethodGet, "/", nil), &http.Response{StatusCode: http.StatusOK}, new(pieces)
+func download(ctx context.Context, b *breaker.Breaker, n int) func() {
+	request, body := httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil), new(pieces)
+	response := &http.Response{StatusCode: http.StatusOK, ContentLength: -1}
 	var transport http.RoundTripper = roundTripFunc(func(*http.Request) (*http.Response, error) {
 		body.left, response.Body = n, body
 		return response, nil
@@ -84,7 +85,7 @@ func download(b *breaker.Breaker, n int) func() {
 	}
 }
 
-func upload(b *breaker.Breaker, n int) func() {
+func upload(_ context.Context, b *breaker.Breaker, n int) func() {
 	return uploadThrough(func(next http.RoundTripper) http.RoundTripper {
 		if b == nil {
 			return next
@@ -134,15 +135,15 @@ func serving(b *breaker.Breaker, request *http.Request, handler http.Handler) fu
 	return func() { handler.ServeHTTP(w, request) }
 }
 
-func serveDownload(b *breaker.Breaker, n int) func() {
-	return serving(b, httptest.NewRequest(http.MethodGet, "/", nil), http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+func serveDownload(ctx context.Context, b *breaker.Breaker, n int) func() {
+	return serving(b, httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil), http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		for range n {
 			_, _ = w.Write(copyBuffer)
 		}
 	}))
 }
 
-func serveUpload(b *breaker.Breaker, n int) func() {
+func serveUpload(_ context.Context, b *breaker.Breaker, n int) func() {
 	body := new(pieces)
 	request := httptest.NewRequest(http.MethodPost, "/", body)
 	request.ContentLength = int64(n * len(copyBuffer))
@@ -152,13 +153,13 @@ func serveUpload(b *breaker.Breaker, n int) func() {
 	}))
 }
 
-func unary(b *breaker.Breaker, _ int) func() {
+func unary(ctx context.Context, b *breaker.Breaker, _ int) func() {
 	intercept := breakergrpc.UnaryClientInterceptor(breakergrpc.Fixed(b))
 	invoke := func(context.Context, string, any, any, *grpc.ClientConn, ...grpc.CallOption) error { return nil }
 	if b == nil {
-		return func() { _ = invoke(context.Background(), "/shop.Payments/Charge", nil, nil, nil) }
+		return func() { _ = invoke(ctx, "/shop.Payments/Charge", nil, nil, nil) }
 	}
-	return func() { _ = intercept(context.Background(), "/shop.Payments/Charge", nil, nil, nil, invoke) }
+	return func() { _ = intercept(ctx, "/shop.Payments/Charge", nil, nil, nil, invoke) }
 }
 
 type nullStream struct {
@@ -168,9 +169,7 @@ type nullStream struct {
 
 func (s *nullStream) RecvMsg(any) error { return s.next() }
 
-func stream(b *breaker.Breaker, n int) func() { return streamIn(context.Background(), b, n) }
-
-func streamIn(ctx context.Context, b *breaker.Breaker, n int) func() {
+func stream(ctx context.Context, b *breaker.Breaker, n int) func() {
 	inner, desc := new(nullStream), &grpc.StreamDesc{ServerStreams: true}
 	var open grpc.Streamer = func(context.Context, *grpc.StreamDesc, *grpc.ClientConn, string, ...grpc.CallOption) (grpc.ClientStream, error) {
 		inner.left = n
@@ -211,12 +210,11 @@ func (c *nullConn) QueryContext(context.Context, string, []driver.NamedValue) (d
 }
 
 // query does what database/sql does with a pooled connection.
-func query(b *breaker.Breaker, n int) func() {
+func query(ctx context.Context, b *breaker.Breaker, n int) func() {
 	var connector driver.Connector = nullConnector{conn: &nullConn{rows: n}}
 	if b != nil {
 		connector = breakersql.NewConnector(connector, b)
 	}
-	ctx := context.Background()
 	conn, _ := connector.Connect(ctx)
 	resetter, queryer := conn.(driver.SessionResetter), conn.(driver.QueryerContext)
 	return func() {
@@ -259,7 +257,7 @@ func BenchmarkAdapter(b *testing.B) {
 	}
 	for _, n := range []int{smallPieces, largePieces} {
 		b.Run(fmt.Sprint("kind=BareWrapper/pieces=", n), func(b *testing.B) {
-			b.ReportMetric(compareRounds(b, uploadThrough(wrapBody, n), upload(nil, n)), "added-ns")
+			b.ReportMetric(compareRounds(b, uploadThrough(wrapBody, n), upload(b.Context(), nil, n)), "added-ns")
 		})
 	}
 }
@@ -267,29 +265,39 @@ func BenchmarkAdapter(b *testing.B) {
 func measureAdapters(b *testing.B, payments *breaker.Breaker) {
 	timed, cancel := context.WithTimeout(b.Context(), time.Hour)
 	defer cancel()
+	plain := context.Background()
 	for _, adapter := range []struct {
 		name   string
+		ctx    context.Context
 		pieces int
-		call   func(*breaker.Breaker, int) func()
+		call   func(context.Context, *breaker.Breaker, int) func()
 	}{
-		{"Transport/body=small", smallPieces, download},
-		{"Transport/body=large", largePieces, download},
-		{"Transport/upload=small", smallPieces, upload},
-		{"Transport/upload=large", largePieces, upload},
-		{"Middleware/body=small", smallPieces, serveDownload},
-		{"Middleware/body=large", largePieces, serveDownload},
-		{"Middleware/upload=small", smallPieces, serveUpload},
-		{"Middleware/upload=large", largePieces, serveUpload},
-		{"Unary", 0, unary},
-		{"Stream/messages=small", smallPieces, stream},
-		{"Stream/messages=large", largePieces, stream},
-		{"Stream/context=cancellable", smallPieces, func(guard *breaker.Breaker, n int) func() { return streamIn(b.Context(), guard, n) }},
-		{"Stream/context=deadline", largePieces, func(guard *breaker.Breaker, n int) func() { return streamIn(timed, guard, n) }},
-		{"SQL/rows=small", smallPieces, query},
-		{"SQL/rows=large", largePieces, query},
+		{"Transport/body=small", plain, smallPieces, download},
+		{"Transport/body=large", plain, largePieces, download},
+		{"Transport/deadline=small", timed, smallPieces, download},
+		{"Transport/deadline=large", timed, largePieces, download},
+		{"Transport/upload=small", plain, smallPieces, upload},
+		{"Transport/upload=large", plain, largePieces, upload},
+		{"Middleware/body=small", plain, smallPieces, serveDownload},
+		{"Middleware/body=large", plain, largePieces, serveDownload},
+		{"Middleware/deadline=small", timed, smallPieces, serveDownload},
+		{"Middleware/deadline=large", timed, largePieces, serveDownload},
+		{"Middleware/upload=small", plain, smallPieces, serveUpload},
+		{"Middleware/upload=large", plain, largePieces, serveUpload},
+		{"Unary", plain, 0, unary},
+		{"Stream/messages=small", plain, smallPieces, stream},
+		{"Stream/messages=large", plain, largePieces, stream},
+		{"Stream/cancellable=small", b.Context(), smallPieces, stream},
+		{"Stream/cancellable=large", b.Context(), largePieces, stream},
+		{"Stream/deadline=small", timed, smallPieces, stream},
+		{"Stream/deadline=large", timed, largePieces, stream},
+		{"SQL/rows=small", plain, smallPieces, query},
+		{"SQL/rows=large", plain, largePieces, query},
+		{"SQL/deadline=small", timed, smallPieces, query},
+		{"SQL/deadline=large", timed, largePieces, query},
 	} {
 		b.Run("kind="+adapter.name, func(b *testing.B) {
-			guarded, straight := adapter.call(payments, adapter.pieces), adapter.call(nil, adapter.pieces)
+			guarded, straight := adapter.call(adapter.ctx, payments, adapter.pieces), adapter.call(adapter.ctx, nil, adapter.pieces)
 			guarded()
 			before := payments.Stats().Successes
 			atMost(b, "added-ns", compareRounds(b, guarded, straight), 150)
