@@ -94,7 +94,7 @@ func (o *operator) exchange(ctx context.Context, cb *v1alpha1.CircuitBreaker, m 
 		}
 		m.mirror.ApplyReply(reply.Stored, swap.Token)
 	}
-	if err := o.readKeys(ctx, cb, m, term, &fleet.View, &seen.spec.Config); err != nil {
+	if err := o.readKeys(ctx, cb, m, term, &fleet, &seen.spec.Config); err != nil {
 		return err
 	}
 

@@ -38,6 +38,10 @@ type keyBoard struct {
 	more   bool
 	lostAt circuit.Instant
 
+	// pods is those that reject calls of some keys by themselves.
+	pods   []podKeys
+	resets keyResets
+
 	timedLocks map[string]circuit.TimedLock
 	// locks is those in force. It is nil before the first look.
 	locks map[string]*circuit.Lock
@@ -53,6 +57,8 @@ type keyStatus struct {
 	Failing []v1alpha1.FailingKey
 	Total   int32
 	Asked   *v1alpha1.FailingKey
+	// Isolated counts, by workload, the pods that reject calls of some keys by themselves.
+	Isolated map[string]int32
 }
 
 // keys is what one reconcile saw of a breaker's keys.
@@ -74,9 +80,10 @@ func (b *keyBoard) apply(v *protocol.View, c *circuit.Config) {
 }
 
 // readKeys carries out a key's reset, and reads the changes that the first reply had no room for.
-func (o *operator) readKeys(ctx context.Context, cb *v1alpha1.CircuitBreaker, m *memory, term int64, first *protocol.View, c *circuit.Config) error {
+func (o *operator) readKeys(ctx context.Context, cb *v1alpha1.CircuitBreaker, m *memory, term int64, first *protocol.Reply, c *circuit.Config) error {
 	query := protocol.Query{UID: string(cb.UID), Revision: first.Config.Revision}
-	m.keys.apply(first, c)
+	m.keys.apply(&first.View, c)
+	m.keys.readPods(first, cb.Namespace)
 	reset := pending(cb, v1alpha1.ResetKeyAnnotation, cb.Status.LastHandledKeyReset)
 	if reset != "" {
 		if err := o.resetKey(ctx, nameOf(cb), query, reset, term); err != nil {
@@ -135,20 +142,23 @@ func (o *operator) resetKey(ctx context.Context, name store.Name, query protocol
 func (b *keyBoard) look(cb *v1alpha1.CircuitBreaker, spec *circuit.Spec, now circuit.Moment) keys {
 	status := &cb.Status
 	if b.shown == nil {
-		b.shown = &keyStatus{status.FailingKeys, status.FailingKeysTotal, status.ShownKey}
+		b.shown = &keyStatus{Failing: status.FailingKeys, Total: status.FailingKeysTotal, Asked: status.ShownKey}
 	}
 	k := keys{recheckAt: circuit.Never}
 	lockChanges := b.followLocks(spec, now, &k)
 	if len(lockChanges) > 0 {
 		k.events = append(k.events, event{id: store.NewID(), reason: "KeyLocksChanged", at: now.Wall, message: list(lockChanges, mostKeysNamed)})
 	}
-	current := b.current(cb, now)
-	k.failing, k.locked = int(current.Total), len(b.locks)
+	reset := b.resets.note(cb, now.Mono)
+	isolated := b.isolation(now.Mono)
+	current := b.current(cb, isolated, now)
+	k.failing, k.locked, k.recheckAt = int(current.Total), len(b.locks), min(k.recheckAt, isolated.endsAt)
 
-	asked := len(lockChanges) > 0 || pending(cb, v1alpha1.ResetAnnotation, status.LastHandledReset) != "" ||
-		pending(cb, v1alpha1.ResetKeyAnnotation, status.LastHandledKeyReset) != "" || keyName(current.Asked) != keyName(b.shown.Asked)
+	asked := len(lockChanges) > 0 || reset || keyName(current.Asked) != keyName(b.shown.Asked)
 	dueAt := b.changedAt.Add(min(max(b.changedAt.Sub(b.churnBegan), minKeyGap), maxKeyGap))
-	if b.lostAt != 0 {
+	if b.shown.Total == 0 { // only the good news waits for long, or status would be a plain Green meanwhile
+		dueAt = b.changedAt.Add(minKeyGap)
+	} else if b.lostAt != 0 {
 		dueAt = max(dueAt, b.lostAt.Add(keysRestoredIn))
 	}
 	switch k.changing = !equality.Semantic.DeepEqual(current, b.shown); {
@@ -201,8 +211,9 @@ func (b *keyBoard) followLocks(spec *circuit.Spec, now circuit.Moment, k *keys) 
 	return changes
 }
 
-// current lists the keys that have been failing longest, and then those locked Red.
-func (b *keyBoard) current(cb *v1alpha1.CircuitBreaker, now circuit.Moment) *keyStatus {
+// current lists the keys that have been failing longest, then those locked Red, and then
+// those that pods reject by themselves.
+func (b *keyBoard) current(cb *v1alpha1.CircuitBreaker, isolated isolation, now circuit.Moment) *keyStatus {
 	type entry struct {
 		key   string
 		state *circuit.State
@@ -210,7 +221,7 @@ func (b *keyBoard) current(cb *v1alpha1.CircuitBreaker, now circuit.Moment) *key
 	order := func(x, y entry) int {
 		return cmp.Or(x.state.LastTrip.Time.Compare(y.state.LastTrip.Time), cmp.Compare(x.key, y.key))
 	}
-	s := new(keyStatus)
+	s := &keyStatus{Isolated: isolated.pods}
 	written, askedFor := cb.Annotations[v1alpha1.ShowKeyAnnotation]
 	asked := entry{key: text.UnquoteKey(written)}
 	var worst []entry
@@ -227,27 +238,29 @@ func (b *keyBoard) current(cb *v1alpha1.CircuitBreaker, now circuit.Moment) *key
 		}
 	}
 	for _, e := range worst {
-		s.Failing = append(s.Failing, b.describe(e.key, e.state, now))
+		s.Failing = append(s.Failing, b.describe(e.key, e.state, isolated, now))
 	}
-	for _, key := range slices.Sorted(maps.Keys(b.locks)) {
-		if b.locks[key].Color != circuit.Red {
-			continue
-		}
+	lockedRed := slices.DeleteFunc(slices.Sorted(maps.Keys(b.locks)), func(key string) bool { return b.locks[key].Color != circuit.Red })
+	for _, key := range append(lockedRed, slices.Sorted(maps.Keys(isolated.keys))...) {
 		if s.Total++; len(s.Failing) < v1alpha1.MaxFailingKeys {
-			s.Failing = append(s.Failing, b.describe(key, nil, now))
+			s.Failing = append(s.Failing, b.describe(key, nil, isolated, now))
 		}
 	}
 	if askedFor {
-		s.Asked = new(b.describe(asked.key, asked.state, now))
+		s.Asked = new(b.describe(asked.key, asked.state, isolated, now))
 	}
 	return s
 }
 
 // describe is given the key's state if it is tripped.
-func (b *keyBoard) describe(key string, state *circuit.State, now circuit.Moment) v1alpha1.FailingKey {
+func (b *keyBoard) describe(key string, state *circuit.State, isolated isolation, now circuit.Moment) v1alpha1.FailingKey {
 	k := v1alpha1.FailingKey{Key: v1alpha1.KeyInStatus(key), Color: v1alpha1.ColorGreen, Since: *stamp(now.Wall)}
 	if lock := b.locks[key]; lock != nil {
 		k.Color, k.Rule = v1alpha1.Color(lock.Color.String()), v1alpha1.RuleLocked
+	} else if own, ok := isolated.keys[key]; ok {
+		if k.Color, k.Rule, k.Isolated = v1alpha1.ColorYellow, own.Rule, true; own.Tripped {
+			k.Color = v1alpha1.ColorRed
+		}
 	} else if state != nil {
 		k.Color, k.Rule, k.LastError = v1alpha1.ColorRed, state.LastTrip.Cause.Rule, state.LastTrip.Cause.LastFailure
 		// Quick probes are not in the list of changes, so there is no telling that they have stopped.
@@ -261,7 +274,7 @@ func (b *keyBoard) describe(key string, state *circuit.State, now circuit.Moment
 	}
 	// Nothing but status says since when it has been so.
 	for _, old := range append(slices.Clone(b.shown.Failing), *cmp.Or(b.shown.Asked, &k)) {
-		if old.Key == k.Key && old.Color == k.Color && old.Rule == k.Rule {
+		if old.Key == k.Key && old.Color == k.Color && old.Rule == k.Rule && old.Isolated == k.Isolated {
 			k.Since = old.Since
 			break
 		}
@@ -276,7 +289,12 @@ func (w *statusWriter) keys(cb *v1alpha1.CircuitBreaker, shown keyStatus) {
 		meta.RemoveStatusCondition(&w.Conditions, v1alpha1.ConditionKeysFailing)
 		return
 	}
-	w.set(v1alpha1.ConditionKeysFailing, metav1.ConditionTrue, v1alpha1.ReasonKeysFailing, "Calls are rejected for some keys; status.failingKeys lists the worst")
+	reason, message := v1alpha1.ReasonKeysFailing, "Calls are rejected for some keys; status.failingKeys lists the worst"
+	if len(shown.Isolated) > 0 {
+		reason, message = v1alpha1.ReasonKeysFailingInPods, "Pods of "+list(slices.Sorted(maps.Keys(shown.Isolated)), v1alpha1.MaxWorkloads)+
+			" reject calls for keys that the fleet has not tripped"
+	}
+	w.set(v1alpha1.ConditionKeysFailing, metav1.ConditionTrue, reason, message)
 }
 
 // keyEvents tells when keys begin and cease to fail, and when their number doubles at once.

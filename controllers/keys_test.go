@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -58,4 +59,65 @@ func TestAKeysLockShowsUntilItEnds(t *testing.T) {
 	want(t, "the Event", b.look(&s.cb, s.spec(), at(30*sec)).events[0].message, "Key a is locked Red")
 	k = b.look(&s.cb, s.spec(), at(time.Hour))
 	want(t, "the entry", fmt.Sprint(k.shown.Failing[0].Rule, " ", k.shown.Failing[0].Since.Sub(start), " ", k.changing), "Locked 30s false")
+}
+
+// nameKeys has the board read a snapshot of each workload, whose keys have just rejected calls.
+func nameKeys(b *keyBoard, when time.Duration, byWorkload map[string][]protocol.IsolatedKey) {
+	reply := &protocol.Reply{View: protocol.View{Now: at(when)}}
+	for workload, keys := range byWorkload {
+		for i := range keys {
+			keys[i].RejectedAt = reply.RedisTime()
+		}
+		reply.Snapshots = append(reply.Snapshots, protocol.Snapshot{Snapshot: circuit.Snapshot{Workload: workload, AsOf: reply.RedisTime()}, IsolatedKeys: keys})
+	}
+	b.readPods(reply, "shop")
+}
+
+func describeKeys(s keyStatus) string {
+	var words []string
+	for _, k := range s.Failing {
+		words = append(words, fmt.Sprint(k.Key, " ", k.Color, " ", k.Rule, " ", k.Isolated))
+	}
+	return fmt.Sprint(s.Total, ": ", strings.Join(words, ", "), "; ", s.Isolated)
+}
+
+func TestKeysThatOnlyPodsRejectShowUntilThatStops(t *testing.T) {
+	s, b := newScene(t, "1h"), new(keyBoard)
+	s.cb.Spec.PerKey.Locks = []v1alpha1.KeyLock{{Key: "locked", Lock: v1alpha1.Lock{Color: "Green"}}}
+	s.tripKeys(b, 0, false, "dead")
+	nameKeys(b, 0, map[string][]protocol.IsolatedKey{
+		"sender":  {{Key: "a", Rule: "Overloaded"}, {Key: "b", Rule: "RampingUp"}},
+		"crawler": {{Key: "a", Rule: "Hung", Tripped: true}},
+		"late":    {{Key: "dead", Rule: "Dead", Tripped: true}, {Key: "locked", Rule: "Failing"}},
+	})
+	k := b.look(&s.cb, s.spec(), at(0))
+	want(t, "the keys", describeKeys(k.shown), "3: dead Red Dead false, a Red Hung true, b Yellow RampingUp true; map[shop/crawler:1 shop/sender:1]")
+	want(t, "the next look", k.recheckAt, at(protocol.IsolatedKeyMemory).Mono)
+	want(t, "a change while it goes on", b.look(&s.cb, s.spec(), at(5*sec)).changing, false)
+
+	s.cb.Annotations = map[string]string{v1alpha1.ResetKeyAnnotation: "1 a"}
+	want(t, "the keys after a reset", describeKeys(b.look(&s.cb, s.spec(), at(5*sec)).shown), "2: dead Red Dead false, b Yellow RampingUp true; map[shop/sender:1]")
+	s.cb.Annotations = nil
+	want(t, "the keys with no more rejections", describeKeys(b.look(&s.cb, s.spec(), at(protocol.IsolatedKeyMemory)).shown), "1: dead Red Dead false; map[]")
+}
+
+func TestRareRejectionsAllShowAndChangeStatusRarely(t *testing.T) {
+	s, b := newScene(t, "1h"), new(keyBoard)
+	var shown int32
+	changes := 0
+	for when := time.Duration(0); when < 10*time.Minute; when += sec {
+		if when%(13*sec) == 0 {
+			nameKeys(b, when, map[string][]protocol.IsolatedKey{"sender": {{Key: "a", Rule: "Dead", Tripped: true}}})
+		}
+		total := b.look(&s.cb, s.spec(), at(when)).shown.Total
+		if total == 0 && when%(13*sec) == sec {
+			t.Fatalf("at %v status is a plain Green, a second after a rejection", when)
+		}
+		if total != shown {
+			shown, changes = total, changes+1
+		}
+	}
+	if most := 2 * int(10*time.Minute/maxKeyGap); changes > most {
+		t.Errorf("status changed %d times, want at most %d", changes, most)
+	}
 }

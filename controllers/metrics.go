@@ -37,7 +37,7 @@ var (
 	lockedDesc       = breakerDesc("locked", "1 while a lock is in force, with its color and whether it has an end.", "color", "expires")
 	callsDesc        = breakerDesc("window_calls", "The fleet's calls in the window. A slow call is also a success or a failure.", "outcome")
 	clientsDesc      = breakerDesc("clients", "Attached processes.")
-	failingKeysDesc  = breakerDesc("failing_keys", "Keys that are tripped or locked Red.")
+	failingKeysDesc  = breakerDesc("failing_keys", "Keys whose calls are rejected, as in status.failingKeysTotal.")
 	lockedKeysDesc   = breakerDesc("locked_keys", "Keys with a lock of their own in force.")
 	isolatedDesc     = breakerDesc("node_isolated", "1 for each node that status lists as isolated.", "node")
 	workloadDesc     = breakerDesc("workload_isolated", "1 for each workload that status lists as isolated.", "workload")

@@ -20,6 +20,13 @@ func (w *statusWriter) workloads(seen *observation) {
 		}
 		all[p.workload] = workload
 	}
+	for name, pods := range seen.keys.shown.Isolated {
+		// The pods that reject calls of some keys may be among those counted above.
+		if workload, attached := all[name]; attached && seen.lock == nil {
+			workload.Rejecting = max(workload.Rejecting, min(pods, workload.Clients))
+			all[name] = workload
+		}
+	}
 	sorted := slices.SortedFunc(maps.Values(all), func(a, b v1alpha1.Workload) int {
 		return cmp.Or(cmp.Compare(b.Rejecting*a.Clients, a.Rejecting*b.Clients), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})

@@ -48,11 +48,15 @@ type KeyLock struct {
 type FailingKey struct {
 	// key is written as in a lock, and cut after 256 bytes. Treat it as text from a stranger.
 	Key string `json:"key"`
-	// color is Red, or Yellow once the key has waited a minute for a call to probe with.
+	// color is Red, or Yellow while the key is shed or ramped up, or once it has waited a
+	// minute for a call to probe with.
 	Color Color `json:"color"`
-	// since is when it tripped, or else when the operator first saw it so.
+	// isolated is true if pods reject its calls though the fleet has not tripped it.
+	// +optional
+	Isolated bool `json:"isolated,omitempty"`
+	// since is when the fleet tripped it, or else when the operator first saw it so.
 	Since metav1.Time `json:"since"`
-	// rule is the one that tripped it, or Locked.
+	// rule is the one that tripped it, the reason for shedding, RampingUp or Locked.
 	// +optional
 	Rule string `json:"rule,omitempty"`
 	// lastError is the class of the failure that tripped it.

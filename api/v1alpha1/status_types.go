@@ -73,6 +73,7 @@ const (
 	ReasonScatteredFailures     = "ScatteredFailures"     // NodesIsolated: chance explains it
 	ReasonNoneIsolated          = "NoneIsolated"          // NodesIsolated
 	ReasonKeysFailing           = "KeysFailing"           // KeysFailing
+	ReasonKeysFailingInPods     = "KeysFailingInPods"     // KeysFailing: the fleet has not tripped some of them
 	ReasonSubscriptionRefused   = "SubscriptionRefused"   // Delayed
 
 	// Any condition may carry these, when the operator cannot write or cannot know.
@@ -179,13 +180,15 @@ type CircuitBreakerStatus struct {
 	IncidentTotals *IncidentTotals `json:"incidentTotals,omitempty"`
 
 	// failingKeys are 20 of the keys whose calls are being rejected: those that tripped
-	// first, and then those locked Red. In a storm of changes they lag by up to 30s.
+	// first, then those locked Red, and then the isolated ones. In a storm of changes
+	// they lag by up to 30s.
 	// +kubebuilder:validation:MaxItems=20
 	// +listType=atomic
 	// +optional
 	FailingKeys []FailingKey `json:"failingKeys,omitempty"`
 
-	// failingKeysTotal counts the failing keys, listed or not.
+	// failingKeysTotal counts the failing keys, listed or not. Of the isolated ones it
+	// counts at most five for each pod.
 	// +optional
 	FailingKeysTotal int32 `json:"failingKeysTotal,omitempty"`
 

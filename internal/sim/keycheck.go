@@ -68,6 +68,7 @@ func CheckKeys(seed uint64, trace func(line string)) error {
 	s.watchLoad()
 	s.Run(hostsBackAt)
 	s.checkHosts(pods)
+	s.checkIsolatedKeys()
 	s.dead = func(int) bool { return false }
 	for s.err == nil && s.Now() < hostsGreenBy && s.failingKey() != "" {
 		s.Run(s.Now() + time.Second)
@@ -134,6 +135,15 @@ func (s *hostScenario) checkHosts(pods int) {
 			if m := p.For(name).metadata(); (m.Color != circuit.Green) != dead || m.Isolated {
 				s.failf(3, "host %d is dead: %v, but %s has %+v", host, dead, p.Client, m)
 			}
+		}
+	}
+}
+
+// checkIsolatedKeys checks that the broken pod, and no other, names keys to the operator.
+func (s *hostScenario) checkIsolatedKeys() {
+	for _, p := range s.Pods {
+		if named := s.redis.pods[p.Client].IsolatedKeys; (len(named) > 0) != (p.Node == "broken") || len(named) > protocol.MaxIsolatedKeys {
+			s.failf(14, "%s on %s names these keys as isolated: %+v", p.Client, p.Node, named)
 		}
 	}
 }

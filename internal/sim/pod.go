@@ -246,7 +246,9 @@ func (p *Pod) admit(call *Call) {
 	g, m, began := &p.gate, &p.meters, p.world.Now()
 	if p.tickets++; g.Share < 1 && !circuit.Admits(p.tickets, g.Share) {
 		if m.Rejected++; p.parent != nil {
+			p.parent.meters.Keys.Rejected++
 			p.wake()
+			p.parent.wake()
 		}
 		call.Decided(false)
 		return

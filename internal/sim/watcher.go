@@ -57,6 +57,8 @@ type history struct {
 	isolated   bool
 	generation uint64
 	unreliable bool
+	// awaitsShowing is whether a rejection of its key is about to be looked for in Redis.
+	awaitsShowing bool
 	// scripts is the pod's count of them, each second.
 	scripts []int
 }
@@ -93,6 +95,7 @@ func (c *watcher) of(p *Pod) *history {
 func (c *watcher) decided(p *Pod, arrived time.Duration, probing, runs bool) {
 	if c.of(p).hasCalled = true; !runs {
 		c.counted(p)
+		c.checkKeyIsShown(p)
 	}
 	if waited := c.Now() - max(arrived, p.pausedUntil); waited > 0 && !probing && p.pausedUntil < arrived || waited > 200*time.Millisecond {
 		c.failf(1, "a call on %s waited %v", p.Client, waited)
@@ -100,6 +103,23 @@ func (c *watcher) decided(p *Pod, arrived time.Duration, probing, runs bool) {
 	if !runs && !c.mayReject {
 		c.failf(13, "%s rejected a call, though nothing was wrong", p.Client)
 	}
+}
+
+// checkKeyIsShown follows a rejection. If the pod goes on rejecting its key's calls and the
+// fleet has not tripped the key, the pod must soon name it to the operator.
+func (c *watcher) checkKeyIsShown(p *Pod) {
+	h, generation := c.of(p), p.generation
+	unexplained := func() bool { return p.gate.Share < 1 && p.gate.Lock == nil && !c.state().Tripped() }
+	if c.key == nil || h.awaitsShowing || !unexplained() {
+		return
+	}
+	h.awaitsShowing = true
+	c.After(reportedAfter, func() {
+		h.awaitsShowing = false
+		if !c.stormy && p.alive && p.opened && p.generation == generation && unexplained() && len(c.redis.pods[p.Client].IsolatedKeys) == 0 {
+			c.failf(14, "%s rejects its key's calls as %s, and has not said so", p.Client, p.gate.Rule)
+		}
+	})
 }
 
 // counted is told of each call that has been rejected, or has ended and is not ignored.

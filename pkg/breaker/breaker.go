@@ -242,7 +242,9 @@ func (b *Breaker) look() circuit.Instant {
 	b.catchUp()
 	b.timerAt = circuit.Never
 	now := b.client.clock.Moment()
-	b.machine.Tick(now, b.readMeters())
+	if b.machine.Tick(now, b.readMeters()); b.isKey() {
+		b.root.wake() // it reports the calls that its keys reject
+	}
 	return now.Mono
 }
 

@@ -81,7 +81,7 @@ func fromApplyToRedAndBack(t *testing.T, s *site) {
 	r.awaitColor(yellow) // with no traffic
 	r.awaitSeries(`signalbox_breaker_color{color="Yellow"} 1`)
 	table := strings.Join(strings.Fields(r.kubectl("get", "-o", "wide")), " ")
-	lab.Must(t, holds(table, "NAME COLOR ADMITTED% MODE LOCK CLIENTS SKEW READY AGE RULES pay Yellow 0 Enforce 5 none True ", "3 in a row"))
+	lab.Must(t, holds(table, "NAME COLOR ADMITTED% MODE LOCK FAILING-KEYS CLIENTS SKEW READY AGE RULES pay Yellow 0 Enforce 5 none True ", "3 in a row"))
 	lab.Must(t, holds(s.Kubectl(t, "get", "signalbox", "-A", "--field-selector", "status.color=Yellow"), r.namespace+" "))
 
 	late.Probe(nil)

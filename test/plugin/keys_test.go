@@ -1,12 +1,16 @@
 package plugin_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 	"unicode"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/signalbox-dev/signalbox/api/v1alpha1"
 	"github.com/signalbox-dev/signalbox/internal/lab"
@@ -135,4 +139,28 @@ func testManyKeys(t *testing.T, in *install) {
 	in.awaitFailingKeys(t, "many-keys", 27)
 	in.succeeds(t, "reset payments -n many-keys")
 	lab.Must(t, lab.Equal("the failing keys after a reset", in.get(t, "many-keys", "payments").Status.FailingKeysTotal, 0))
+}
+
+func testKeysInOnePod(t *testing.T, in *install) {
+	in.ready(t, "own-keys", "payments", "{recovery: {coolOff: 10m}, trip: {consecutiveFailures: 5}}")
+	bad := in.attach(t, "own-keys", "node-a", breaker.WithWorkload("sender")).On("host")
+	in.attach(t, "own-keys", "node-b", breaker.WithWorkload("other")).On("host").Succeed(1)
+	bad.Fail(5)
+	var calling sync.WaitGroup
+	ctx, stop := context.WithCancel(t.Context())
+	defer calling.Wait()
+	defer stop()
+	calling.Go(func() {
+		wait.UntilWithContext(ctx, func(context.Context) { bad.Try(nil) }, 50*time.Millisecond)
+	})
+	in.awaitFailingKeys(t, "own-keys", 1)
+	lab.Must(t, matches(in.Kubectl(t, "get", "cb", "-n", "own-keys"), `payments +Green +100 +Enforce +1 +2 `))
+	lab.Must(t, matches(in.Kubectl(t, "get", "cb", "-n", "own-keys", "-o", "yaml"), "reason: KeysFailingInPods", "isolated: true"))
+	in.succeeds(t, "status -n own-keys").prints(`^payments +Green .* 1 key failing$`)
+	in.succeeds(t, "explain payments -n own-keys").prints(`^Keys +1 key failing: host\.`, "Pods of default/sender reject", `sender \(1 rejecting`)
+	in.succeeds(t, "explain payments -n own-keys --key host").prints("is Red for the key host in some pods", "default/sender", "ConsecutiveFailures")
+
+	in.succeeds(t, "reset payments -n own-keys --key host")
+	lab.Must(t, lab.Equal("the failing keys after a reset", in.get(t, "own-keys", "payments").Status.FailingKeysTotal, 0))
+	lab.Eventually(t, lab.All(breaker.Green, bad))
 }

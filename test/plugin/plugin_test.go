@@ -38,6 +38,7 @@ var healthy = map[string]func(*testing.T, *install){
 	"any key":             testAnyKey,
 	"keys in Git":         testKeysInGit,
 	"many keys":           testManyKeys,
+	"keys in one pod":     testKeysInOnePod,
 	"a typo":              testTypo,
 	"lock and unlock":     testLockAndUnlock,
 	"selection":           testSelection,

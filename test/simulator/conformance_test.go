@@ -219,6 +219,9 @@ func (p *pair) report(pod string) *protocol.Report {
 		r.LastSuccess, r.ConsecutiveFailures, r.NewFailures = 0, 2, p.dice.Int64N(3)
 		r.Streak, r.LastFailure = []circuit.Run{{At: now.Add(-micros(100)), N: 2}}, protocol.Failure{At: now.Add(micros(2000)), Class: pod}
 	}
+	if p.chance(20) {
+		r.IsolatedKeys = []protocol.IsolatedKey{{Key: "", Rule: "Dead", Tripped: true, RejectedAt: now}, {Key: "b\xff", Rule: "Failing", RejectedAt: now.Add(-micros(5e6))}}
+	}
 	if p.chance(10) {
 		r.IsolatedAt, r.IsolatedRule = now, "Dead"
 	}

@@ -31,6 +31,9 @@ spec:
     - jsonPath: .status.lock.color
       name: Lock
       type: string
+    - jsonPath: .status.failingKeysTotal
+      name: Failing-Keys
+      type: integer
     - jsonPath: .status.clients
       name: Clients
       type: integer
@@ -662,14 +665,20 @@ spec:
               failingKeys:
                 description: |-
                   failingKeys are 20 of the keys whose calls are being rejected: those that tripped
-                  first, and then those locked Red. In a storm of changes they lag by up to 30s.
+                  first, then those locked Red, and then the isolated ones. In a storm of changes
+                  they lag by up to 30s.
                 items:
                   description: FailingKey is a key whose calls are being rejected.
                   properties:
                     color:
-                      description: color is Red, or Yellow once the key has waited
-                        a minute for a call to probe with.
+                      description: |-
+                        color is Red, or Yellow while the key is shed or ramped up, or once it has waited a
+                        minute for a call to probe with.
                       type: string
+                    isolated:
+                      description: isolated is true if pods reject its calls though
+                        the fleet has not tripped it.
+                      type: boolean
                     key:
                       description: key is written as in a lock, and cut after 256
                         bytes. Treat it as text from a stranger.
@@ -679,11 +688,12 @@ spec:
                         it.
                       type: string
                     rule:
-                      description: rule is the one that tripped it, or Locked.
+                      description: rule is the one that tripped it, the reason for
+                        shedding, RampingUp or Locked.
                       type: string
                     since:
-                      description: since is when it tripped, or else when the operator
-                        first saw it so.
+                      description: since is when the fleet tripped it, or else when
+                        the operator first saw it so.
                       format: date-time
                       type: string
                   required:
@@ -695,7 +705,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               failingKeysTotal:
-                description: failingKeysTotal counts the failing keys, listed or not.
+                description: |-
+                  failingKeysTotal counts the failing keys, listed or not. Of the isolated ones it
+                  counts at most five for each pod.
                 format: int32
                 type: integer
               incidentTotals:
@@ -933,9 +945,14 @@ spec:
                   even if it is Green.
                 properties:
                   color:
-                    description: color is Red, or Yellow once the key has waited a
+                    description: |-
+                      color is Red, or Yellow while the key is shed or ramped up, or once it has waited a
                       minute for a call to probe with.
                     type: string
+                  isolated:
+                    description: isolated is true if pods reject its calls though
+                      the fleet has not tripped it.
+                    type: boolean
                   key:
                     description: key is written as in a lock, and cut after 256 bytes.
                       Treat it as text from a stranger.
@@ -945,11 +962,12 @@ spec:
                       it.
                     type: string
                   rule:
-                    description: rule is the one that tripped it, or Locked.
+                    description: rule is the one that tripped it, the reason for shedding,
+                      RampingUp or Locked.
                     type: string
                   since:
-                    description: since is when it tripped, or else when the operator
-                      first saw it so.
+                    description: since is when the fleet tripped it, or else when
+                      the operator first saw it so.
                     format: date-time
                     type: string
                 required:

@@ -7,7 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	"github.com/signalbox-dev/signalbox/api/v1alpha1"
+	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 	"github.com/signalbox-dev/signalbox/pkg/core/text"
 )
 
@@ -90,6 +93,7 @@ func (b Breaker) KnowsKey(key string) bool {
 // ExplainKey is Explain for one key.
 func (b Breaker) ExplainKey(style Style, key, noLeader string) string {
 	var why, next []passage
+	var where string
 	color, entry, lock := v1alpha1.ColorGreen, b.keyEntry(key), b.LockOver(key)
 	spec, _ := b.Spec.Resolve() // if it is invalid, the color is Unknown
 	switch {
@@ -107,6 +111,10 @@ func (b Breaker) ExplainKey(style Style, key, noLeader string) string {
 		} else {
 			next = []passage{say("To end the lock now:"), run(b.keyCommand("unlock", key))}
 		}
+	case entry != nil && entry.Isolated:
+		color, where = entry.Color, " in some pods"
+		why = append([]passage{say(describeIsolated(entry))}, b.isolatedKeys()...)
+		next = []passage{say("Each pod lets its calls back in as they succeed there."), say("To turn it Green now:"), run(b.keyCommand("reset", key))}
 	case entry != nil && entry.Color != v1alpha1.ColorGreen:
 		words := fmt.Sprintf("It tripped at %s by rule %s.", at(entry.Since.Time, b.Now), entry.Rule)
 		if entry.LastError != "" {
@@ -119,13 +127,34 @@ func (b Breaker) ExplainKey(style Style, key, noLeader string) string {
 		color, why = entry.Color, []passage{say(words)}
 		next = []passage{say(probes + recovery(&spec.Recovery)), say("To turn it Green now:"), run(b.keyCommand("reset", key))}
 	default:
-		why = []passage{say("The fleet has not tripped it. A key that nobody calls looks the same, so check its spelling. Single pods may have tripped it by themselves.")}
+		why = []passage{say("The fleet has not tripped it. A key that nobody calls looks the same, so check its spelling. A single pod's trip of it shows only while it rejects calls.")}
+		if pods := b.isolatedKeys(); pods != nil {
+			why = append(append(why, pods...), say("Each pod names only a few of those keys, so this may be another."))
+		}
 	}
 	if b.observes() && lock == nil && color != v1alpha1.ColorUnknown {
 		why = append(why, say("In Observe mode its calls run, whatever its color."))
 	}
-	return style.Line(b.Key(), "is "+string(color)+ForKey(key)+".") + "\n" +
+	return style.Line(b.Key(), "is "+string(color)+ForKey(key)+where+".") + "\n" +
 		style.sections([]section{{"Stale", yellow, b.staleness(noLeader)}, {"Why", bold, why}, {"Next", bold, next}})
+}
+
+func describeIsolated(k *v1alpha1.FailingKey) string {
+	switch {
+	case k.Color == v1alpha1.ColorRed:
+		return "They have tripped it by themselves, by rule " + k.Rule + "."
+	case k.Rule == string(circuit.RampingUp):
+		return "They are letting its calls back in, a growing share at a time."
+	}
+	return "They shed some of its calls, as " + k.Rule + "."
+}
+
+// isolatedKeys says which workloads reject calls of keys by themselves, if any do.
+func (b Breaker) isolatedKeys() []passage {
+	if c := meta.FindStatusCondition(b.Status.Conditions, v1alpha1.ConditionKeysFailing); c != nil && c.Reason == v1alpha1.ReasonKeysFailingInPods {
+		return []passage{say(sentence(c.Message))}
+	}
+	return nil
 }
 
 // keys sums up the breaker's keys.
@@ -136,6 +165,7 @@ func (b Breaker) keys() (out []passage) {
 			names = append(names, k.Key)
 		}
 		out = append(out, say(fmt.Sprintf("%s failing: %s.", Count(total, "key"), Some(names, int(total), mostNamed))))
+		out = append(out, b.isolatedKeys()...)
 	}
 	if locked := b.lockedKeys(); len(locked) > 0 {
 		for i, key := range locked {

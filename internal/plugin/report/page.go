@@ -171,7 +171,11 @@ func (b Breaker) Page(noLeader string) Page {
 			return w
 		}),
 		Keys: listOf(s.FailingKeys, s.FailingKeysTotal, func(k v1alpha1.FailingKey) Key {
-			return Key{Clean(k.Key), k.Color, age(k.Since.Time, b.Now), Clean(strings.Trim(k.Rule+": "+k.LastError, ": "))}
+			detail := strings.Trim(k.Rule+": "+k.LastError, ": ")
+			if k.Isolated {
+				detail += ", in some pods"
+			}
+			return Key{Clean(k.Key), k.Color, age(k.Since.Time, b.Now), Clean(detail)}
 		}),
 		Isolated: listOf(s.IsolatedNodes, s.IsolatedNodesTotal, Clean),
 		Skewed: listOf(s.SkewedNodes, s.SkewedNodesTotal, func(n v1alpha1.SkewedNode) v1alpha1.SkewedNode {

@@ -119,6 +119,9 @@ func (m *Machine) readMeters(now circuit.Instant, meters Meters) {
 	if meters.Rejected != was.Rejected || meters.Started != was.Started {
 		m.local.called(now)
 	}
+	if meters.Rejected != was.Rejected && m.key != nil {
+		m.noteRejections(now)
+	}
 	if c.stale {
 		c.stale, c.rejections, c.redSince, was = false, meters.Rejected, now, meters
 	}

@@ -117,5 +117,8 @@ func (f *FailingKeys) Apply(v *View, c *circuit.Config) (more bool) {
 // All returns each key with its state, in no order.
 func (f *FailingKeys) All() iter.Seq2[string, *circuit.State] { return maps.All(f.states) }
 
+// Has reports whether a key is among them.
+func (f *FailingKeys) Has(key string) bool { return f.states[key] != nil }
+
 // Len returns the number of keys.
 func (f *FailingKeys) Len() int { return len(f.states) }

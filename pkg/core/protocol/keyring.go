@@ -36,6 +36,7 @@ type keyring struct {
 	// routineAt and urgentAt are when the allowances are whole again.
 	routineAt, urgentAt circuit.Instant
 	blame               blame
+	isolated            isolatedKeys
 	spare               *Machine // zero, or nil
 }
 
@@ -90,7 +91,7 @@ func (m *Machine) keyEffects(e *Effects, now circuit.Instant) {
 func (m *Machine) clearKeys(by circuit.Kind) {
 	if k := m.keys; k != nil {
 		k.basis.clearings, k.basis.clearedBy = k.basis.clearings+1, by
-		k.terms, k.cursor, k.changes = k.terms+1, KeyCursor{}, nil
+		k.terms, k.cursor, k.changes, k.isolated = k.terms+1, KeyCursor{}, nil, nil
 	}
 }
 

@@ -179,6 +179,7 @@ func (m *Machine) replaceLocal(by circuit.Transition, now circuit.Instant) {
 	m.announcer.note(&by, true)
 	if m.forgetCalls(now); m.key != nil {
 		m.reporter.giveUp()
+		m.key.parent.keys.isolated.forget(m.key.name)
 	}
 }
 

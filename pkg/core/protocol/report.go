@@ -180,6 +180,9 @@ func (m *Machine) buildReport(request *Request, now circuit.Instant) {
 	if m.keys != nil && m.keys.blame.lastSuccess != 0 {
 		report.KeySuccess = snapshot.AsOf.Add(-now.Sub(m.keys.blame.lastSuccess))
 	}
+	if m.keys != nil {
+		report.IsolatedKeys = m.keys.isolated.report(now, snapshot.AsOf)
+	}
 	m.reportTraffic(report)
 	if m.mirror.State.Tripped() {
 		report.Probes = m.prober.report(c, now)

@@ -77,6 +77,8 @@ type Snapshot struct {
 	Clock     Clock
 	// CallTotals is the pod's calls since it opened the breaker.
 	CallTotals
+	// IsolatedKeys is some of the keys whose calls the pod has lately rejected by itself.
+	IsolatedKeys []IsolatedKey
 }
 
 // Clock is a pod's verdict on its own wall clock.

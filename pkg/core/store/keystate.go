@@ -5,6 +5,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
+	"github.com/signalbox-dev/signalbox/pkg/core/text"
 )
 
 // This file is the Go side of keys.lua. "Key" here is a key of a breaker, not of Redis.
@@ -34,6 +35,21 @@ type wireKeyState struct {
 	Token string `msgpack:"token"`
 	At    micros `msgpack:"at"`
 	State string `msgpack:"state"`
+}
+
+// wireIsolatedKey is protocol.IsolatedKey. It is part of a snapshot, so its names are short.
+type wireIsolatedKey struct {
+	Key        string `msgpack:"k"`
+	Rule       string `msgpack:"r"`
+	Tripped    bool   `msgpack:"x,omitempty"`
+	RejectedAt age    `msgpack:"t"`
+}
+
+func decodeIsolatedKeys(wire []wireIsolatedKey, at micros) (keys []protocol.IsolatedKey) {
+	for _, k := range wire[:min(len(wire), protocol.MaxIsolatedKeys)] {
+		keys = append(keys, protocol.IsolatedKey{Key: k.Key, Rule: text.Clean(k.Rule, maxID), Tripped: k.Tripped, RejectedAt: k.RejectedAt.before(at)})
+	}
+	return keys
 }
 
 // decodeKeyPage leaves out the states that it cannot read: one bad key must not hide the rest.

@@ -37,7 +37,8 @@ type wireSnapshot struct {
 	Recent *wireRecent  `msgpack:"r,omitempty"`
 	Probes *wireResults `msgpack:"p,omitempty"`
 
-	Calls wireCalls `msgpack:"a"`
+	Calls        wireCalls         `msgpack:"a"`
+	IsolatedKeys []wireIsolatedKey `msgpack:"ik,omitempty"`
 
 	// ClockVerdict is one more than the skew.Verdict, or zero if the clock is not
 	// measured. The other two are in milliseconds.
@@ -130,6 +131,9 @@ func encodeSnapshot(r *protocol.Report) wireSnapshot {
 	for _, run := range r.Streak {
 		wire.Streak = append(wire.Streak, wireRun{earliest(run.At), run.N})
 	}
+	for _, k := range r.IsolatedKeys {
+		wire.IsolatedKeys = append(wire.IsolatedKeys, wireIsolatedKey{k.Key, text.Clean(k.Rule, maxID), k.Tripped, earliest(k.RejectedAt)})
+	}
 	if p := r.Probes; p != nil {
 		wire.Probes = unlessZero(wireResults{int64(p.Successes), int64(p.Failures)})
 	}
@@ -164,6 +168,7 @@ func decodeSnapshot(wire *wireSnapshot, tally int64) protocol.Snapshot {
 	if verdict := wire.ClockVerdict - 1; verdict >= 0 && verdict <= int64(skew.Skewed) {
 		s.Clock = protocol.Clock{Measured: true, Verdict: skew.Verdict(verdict), Offset: skew.Offset{Value: millis(wire.ClockOffset), Uncertainty: millis(wire.ClockUncertainty)}}
 	}
+	s.IsolatedKeys = decodeIsolatedKeys(wire.IsolatedKeys, wire.At)
 	if wire.Tally == nil || *wire.Tally != tally {
 		return s
 	}

@@ -1,6 +1,6 @@
 -- CLIENTS holds each pod's last snapshot. Their fields have short names, which
 -- snapshot.go spells out.
-local MAX_SNAPSHOT, MAX_PODS = 2048, 20000
+local MAX_SNAPSHOT, MAX_PODS = 4096, 20000
 
 -- Pods expire by rounds, not by the clock: a round lasts 10 s or more, and a step
 -- of any size costs just one.
