@@ -193,6 +193,7 @@ func BenchmarkProxyMemory(b *testing.B) {
 	resource.AwaitClients(1)
 	time.Sleep(2 * time.Second)
 	atMost(b, "at-rest-MB", resident(b, proxy.Process, "VmRSS"), 20)
+	b.ReportMetric(resident(b, proxy.Process, "RssAnon"), "private-at-rest-MB")
 
 	peakAfter := func(size int64) float64 {
 		response, err := http.Post(proxy.URL+"/echo", "", io.LimitReader(zeros{}, size))
@@ -212,5 +213,6 @@ func BenchmarkProxyMemory(b *testing.B) {
 	b.ReportMetric(resident(b, proxy.Process, "VmHWM"), "peak-under-wrk-MB")
 	time.Sleep(15 * time.Second)
 	atMost(b, "at-rest-after-wrk-MB", resident(b, proxy.Process, "VmRSS"), 20)
+	b.ReportMetric(resident(b, proxy.Process, "RssAnon"), "private-after-wrk-MB")
 	b.ReportMetric(0, "ns/op")
 }
