@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"crypto/tls"
 	"errors"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
 	"strings"
-	"sync/atomic"
 
 	"github.com/signalbox-dev/signalbox/pkg/breaker"
 )
@@ -26,11 +24,21 @@ type call struct {
 	upload upload
 	// length is the response's, or -1.
 	length int64
+	// relaying is whether the upstream's response has begun to be passed on, and has not ended.
+	relaying bool
 }
 
 func (c *call) run(transport http.RoundTripper) {
 	proxy := httputil.ReverseProxy{Transport: transport, Rewrite: c.rewrite, ModifyResponse: c.answer, ErrorHandler: c.fail, BufferPool: c}
+	defer func() {
+		// httputil aborts a response whose body breaks off, and its headers may not have left yet.
+		// A caller that gets nothing takes its connection for a stale one, and sends the request again.
+		if c.relaying {
+			_ = c.flush()
+		}
+	}()
 	proxy.ServeHTTP(c, c.request)
+	c.relaying = false
 }
 
 // forwardingHeaders are those that httputil removes. Here they are the application's own.
@@ -50,6 +58,9 @@ func (c *call) rewrite(r *httputil.ProxyRequest) {
 		out.URL.Opaque, out.URL.RawPath = "", path
 		out.URL.Path, _ = url.PathUnescape(path) // the server has refused bad escapes
 	}
+	if in.Trailer == nil && len(in.TransferEncoding) > 0 {
+		in.Trailer = make(http.Header) // or the server would put unannounced ones in a map of its own
+	}
 	out.Host, out.Trailer = "", in.Trailer // whose values come only after the body
 	for _, name := range forwardingHeaders {
 		if values, ok := in.Header[name]; ok {
@@ -57,6 +68,9 @@ func (c *call) rewrite(r *httputil.ProxyRequest) {
 		}
 	}
 	if out.Body != nil {
+		if len(out.Trailer) > 0 {
+			out.ContentLength = -1 // in HTTP/1.1, only a chunked body has trailers
+		}
 		c.upload.ReadCloser, out.Body = out.Body, &c.upload
 		if in.ProtoMajor == 2 {
 			// httputil keeps the transport from closing the body, which is how it ends a Read when the
@@ -75,6 +89,9 @@ func (c *call) answer(response *http.Response) error {
 	if _, ok := header["Content-Type"]; !ok {
 		c.Header()["Content-Type"] = nil // or net/http would guess one
 	}
+	if len(response.Trailer) > 0 && c.request.Proto == "HTTP/1.1" && c.request.Method != http.MethodHead {
+		delete(header, "Content-Length") // only a chunked body has trailers
+	}
 	if location := header["Location"]; len(location) == 1 {
 		location[0] = c.relocate(location[0])
 	}
@@ -83,6 +100,7 @@ func (c *call) answer(response *http.Response) error {
 		// If the rest is never read, it must not be taken for the next request.
 		_ = http.NewResponseController(c.ResponseWriter).EnableFullDuplex()
 		header.Set("Connection", "close")
+		lingerOnClose(c.request)
 	}
 	return nil
 }
@@ -92,8 +110,13 @@ func (c *call) relocate(location string) string {
 	if !strings.HasPrefix(location, "/") || strings.HasPrefix(location, "//") {
 		return location
 	}
-	if rest, ok := strings.CutPrefix(location, c.route.base+"/"); ok && !strings.HasPrefix(rest, "/") {
-		return c.prefix + "/" + rest
+	if rest, ok := strings.CutPrefix(location, c.route.base); ok {
+		below := strings.HasPrefix(rest, "/") && !strings.HasPrefix(rest, "//")
+		// The prefix alone leads to the route's URL as it was written, with any '/' at its end.
+		itself := (rest == "" || rest[0] == '?' || rest[0] == '#') && c.prefix != "" && c.route.base == c.route.Upstream.EscapedPath()
+		if below || itself {
+			return c.prefix + rest
+		}
 	}
 	return c.route.Upstream.Scheme + "://" + c.route.Upstream.Host + location
 }
@@ -135,42 +158,32 @@ func describe(err error) string {
 	return "the connection was closed or reset, or the response was malformed"
 }
 
+// headersFirstOver is the length over which a response's headers do not wait to share a packet
+// with its first bytes. Among the writes of such a body, one more costs nothing.
+const headersFirstOver = 1 << 20
+
+// WriteHeader is given informational responses too, before the length is known.
+func (c *call) WriteHeader(status int) {
+	c.ResponseWriter.WriteHeader(status)
+	if status >= http.StatusOK {
+		c.relaying = true
+		if c.length > headersFirstOver {
+			_ = c.flush()
+		}
+	}
+}
+
 // Write passes each piece on at once. httputil does so only if the length is unknown,
 // and its FlushInterval would cost every response a timer and a second packet.
 func (c *call) Write(p []byte) (int, error) {
 	n, err := c.ResponseWriter.Write(p)
 	if err == nil && c.length >= 0 {
-		err = http.NewResponseController(c.ResponseWriter).Flush()
+		err = c.flush()
 	}
 	return n, err
 }
+
+func (c *call) flush() error { return http.NewResponseController(c.ResponseWriter).Flush() }
 
 // Unwrap lets httputil flush, and take over an upgraded connection.
 func (c *call) Unwrap() http.ResponseWriter { return c.ResponseWriter }
-
-// upload is a request's body, which notes how it ended. One goroutine reads it while another asks.
-type upload struct {
-	io.ReadCloser
-	ended, broken, closed atomic.Bool
-	// waiting is whether a Read is waiting for the caller, or was when it failed.
-	waiting atomic.Bool
-}
-
-func (u *upload) Read(p []byte) (int, error) {
-	u.waiting.Store(true)
-	n, err := u.ReadCloser.Read(p)
-	u.waiting.Store(err != nil && err != io.EOF)
-	if err == io.EOF {
-		u.ended.Store(true)
-	} else if err != nil && !u.closed.Load() {
-		u.broken.Store(true)
-	}
-	return n, err
-}
-
-func (u *upload) Close() error {
-	u.closed.Store(true)
-	return u.ReadCloser.Close()
-}
-
-func (u *upload) finished() bool { return u.ReadCloser == nil || u.ended.Load() }

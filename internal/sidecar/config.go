@@ -1,6 +1,7 @@
 package sidecar
 
 import (
+	"cmp"
 	"crypto/x509"
 	"errors"
 	"flag"
@@ -112,12 +113,33 @@ func (c *Config) check() error {
 	if err := checkAddress(c.MetricsListen); err != nil && c.MetricsListen != "" {
 		return fmt.Errorf("--metrics-listen %w", err)
 	}
+	own := []string{c.Listen}
 	for _, route := range c.Routes {
-		if host := route.Upstream.Host; host == c.Listen || host == route.Listen {
+		if route.Listen != "" {
+			own = append(own, route.Listen)
+		}
+	}
+	for _, route := range c.Routes {
+		if slices.ContainsFunc(own, route.leadsTo) {
 			return fmt.Errorf("--route %s: its URL is the proxy's own address", route.Name)
 		}
 	}
 	return nil
+}
+
+// leadsTo reports whether a route's URL names a listener's address. It looks up no name.
+func (r *Route) leadsTo(address string) bool {
+	host, port, _ := net.SplitHostPort(address)
+	upstreamPort := cmp.Or(r.Upstream.Port(), map[string]string{"http": "80", "https": "443"}[r.Upstream.Scheme])
+	return strings.TrimLeft(port, "0") == strings.TrimLeft(upstreamPort, "0") && canonicalHost(host) == canonicalHost(r.Upstream.Hostname())
+}
+
+// canonicalHost gives every loopback and wildcard host the same name.
+func canonicalHost(host string) string {
+	if ip := net.ParseIP(host); host == "" || ip.IsLoopback() || ip.IsUnspecified() {
+		return "localhost"
+	}
+	return strings.ToLower(strings.TrimSuffix(host, "."))
 }
 
 func checkAddress(address string) error {

@@ -20,7 +20,7 @@ const (
 	// streamAfter is how long a call that may be a watch or an upload is timed. On the
 	// wire, nothing tells those from a unary call that is slow.
 	streamAfter = time.Second
-	// hangUpSlack is how near its deadline a caller's hanging up is put down to that deadline.
+	// hangUpSlack is how near its deadline the end of a call is put down to that deadline.
 	hangUpSlack = 50 * time.Millisecond
 )
 
@@ -34,7 +34,7 @@ type grpcTransport struct {
 var anyMethod = grpc.StreamDesc{ClientStreams: true, ServerStreams: true}
 
 func (t *grpcTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	c := &grpcCall{next: t.next, caller: request.Context(), answered: make(chan struct{})}
+	c := &grpcCall{next: t.next, caller: request.Context(), began: time.Now(), answered: make(chan struct{})}
 	c.ctx, c.cancel = withGRPCDeadline(request)
 	if c.request = request.WithContext(c.ctx); request.Body != nil {
 		c.upload.ReadCloser, c.request.Body = request.Body, &c.upload
@@ -86,6 +86,7 @@ type grpcCall struct {
 	next    http.RoundTripper
 	request *http.Request
 	upload  upload
+	began   time.Time
 	// caller ends when the caller hangs up, and ctx as withGRPCDeadline says.
 	caller, ctx context.Context
 	cancel      context.CancelFunc
@@ -158,9 +159,13 @@ func (c *grpcCall) statusOfError(err error) error {
 	return c.excuseUpload(statusOfBreak(c.ctx, err))
 }
 
-// excuseUpload blames no server for a deadline that passed while it waited for its caller to send.
+// excuseUpload blames no server if the call's own deadline passed while its caller was still
+// sending, unless the server read nothing in the second half of the call. A server that has read
+// all there is and stays silent may have hung, but may as well be waiting for the next message.
 func (c *grpcCall) excuseUpload(err error) error {
-	if status.Code(err) == codes.DeadlineExceeded && c.upload.waiting.Load() {
+	deadline, limited := c.ctx.Deadline()
+	expired := limited && time.Until(deadline) <= hangUpSlack && status.Code(err) == codes.DeadlineExceeded
+	if expired && c.upload.underWay(c.began.Add(deadline.Sub(c.began)/2)) {
 		return breaker.Ignore(err)
 	}
 	return err

@@ -2,7 +2,6 @@ package sidecar
 
 import (
 	"encoding/json"
-	"io"
 	"net/http"
 	"strconv"
 	"time"
@@ -15,9 +14,6 @@ const (
 	rejectedHeader = "Signalbox-Rejected"
 	// errorHeader marks every other error that is the proxy's own, and holds its code.
 	errorHeader = "Signalbox-Error"
-
-	// lingerTimeout is how long the body of a refused request is read and thrown away.
-	lingerTimeout = 5 * time.Second
 )
 
 // problem is an answer of the proxy's own, as in RFC 9457.
@@ -81,16 +77,6 @@ func (m *metrics) refuse(w http.ResponseWriter, r *http.Request, p problem) {
 	}
 	p.Title = http.StatusText(p.Status)
 	writeJSON(w, p.Status, "application/problem+json", p)
-}
-
-// linger sends the answer, and then reads the rest of the request. Many clients send
-// all of a body before they read, and would otherwise see only a broken pipe.
-func linger(controller *http.ResponseController, body io.Reader) {
-	_ = controller.Flush()
-	_ = controller.SetReadDeadline(time.Now().Add(lingerTimeout))
-	if _, err := io.Copy(io.Discard, body); err != nil {
-		panic(http.ErrAbortHandler) // closes the connection, so that the rest is not taken for a request
-	}
 }
 
 func writeJSON[T problem | granted | state](w http.ResponseWriter, status int, contentType string, value T) {

@@ -19,6 +19,9 @@ const (
 	// connectTimeout limits connecting, and then the TLS handshake, on a route with no timeout.
 	connectTimeout = 10 * time.Second
 	maxIdleConns   = 256
+	// streamWindow is the most that an HTTP/2 upstream may send ahead of a slow caller. It is also
+	// the most that a response moves in a round trip.
+	streamWindow = 1 << 20
 )
 
 // route forwards requests to one upstream. Only Upstream says where a connection
@@ -45,9 +48,13 @@ func newRoute(config Route, b *breaker.Breaker, m *metrics) *route {
 	plain := r.newTransport(either)
 	// All calls share an HTTP/2 connection, so a dead one must be found. gRPC's servers
 	// hang up on such pings, and theirs is left to TCP's keep-alive.
-	plain.HTTP2 = &http.HTTP2Config{SendPingTimeout: 30 * time.Second}
+	plain.HTTP2.SendPingTimeout = 30 * time.Second
 	r.plain, r.upgrade = r.guard(plain), r.guard(r.newTransport(one))
-	r.grpc = &grpcTransport{next: r.newTransport(two), pick: r.breakerOf}
+	var streams http.RoundTripper = r.newTransport(two)
+	if r.Timeout > 0 { // otherwise a gRPC server may pause a stream for as long as its caller waits
+		streams = r.limitStalls(streams)
+	}
+	r.grpc = &grpcTransport{next: streams, pick: r.breakerOf}
 	return r
 }
 
@@ -55,6 +62,7 @@ func (r *route) newTransport(protocols http.Protocols) *http.Transport {
 	connect := min(cmp.Or(r.Timeout, connectTimeout), connectTimeout)
 	return &http.Transport{
 		Protocols:             &protocols,
+		HTTP2:                 &http.HTTP2Config{MaxReceiveBufferPerStream: streamWindow},
 		DialContext:           (&net.Dialer{Timeout: connect}).DialContext,
 		TLSClientConfig:       &tls.Config{RootCAs: r.CAs, MinVersion: tls.VersionTLS12},
 		TLSHandshakeTimeout:   connect,
@@ -68,6 +76,7 @@ func (r *route) newTransport(protocols http.Protocols) *http.Transport {
 
 // guard puts the breaker around a transport.
 func (r *route) guard(next http.RoundTripper) http.RoundTripper {
+	next = r.limitStalls(next)
 	pick := breakerhttp.Picker(func(request *http.Request) (*breaker.Breaker, error) { return r.breakerOf(request), nil })
 	if r.Timeout == 0 {
 		return breakerhttp.NewTransport(next, pick)
@@ -122,6 +131,9 @@ func (r *route) forward(w http.ResponseWriter, request *http.Request, prefix str
 		transport = r.grpc
 	case len(upgrade) > 0 && upgrade[0] == "h2c": // an offer to this hop, which Java's client always makes
 		delete(request.Header, "Upgrade")
+	case len(upgrade) > 0 && strings.ContainsFunc(upgrade[0], func(c rune) bool { return c < ' ' || c > '~' }):
+		r.metrics.refuse(w, request, badRequest.because("the header Upgrade must be printable ASCII"))
+		return
 	case len(upgrade) > 0:
 		transport = r.upgrade
 	}

@@ -69,7 +69,7 @@ func Run(ctx context.Context, config *Config, logger *slog.Logger) error {
 	failed := make(chan error, len(endpoints))
 	for _, e := range endpoints {
 		e.server = s.newServer(requests, e, logger)
-		go func() { failed <- e.server.Serve(e.listener) }()
+		go func() { failed <- e.server.Serve(lingeringListener{e.listener.(*net.TCPListener)}) }()
 		if e.forwards && !e.listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
 			logger.Warn("this listener is not on loopback, and whoever reaches it can use its routes and trip their breakers", "flag", e.flag)
 		}
@@ -163,6 +163,7 @@ func (s *sidecar) newServer(requests context.Context, e *endpoint, logger *slog.
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
 		BaseContext:       func(net.Listener) context.Context { return requests },
+		ConnContext:       withConn,
 		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelError),
 	}
 	if !e.forwards { // it faces the cluster, and has no uploads or streams

@@ -64,13 +64,15 @@ func TestRedirectsAreNotFollowedAndStillLeadToTheirTarget(t *testing.T) {
 		w.Header().Set("Location", r.Header.Get("To"))
 		w.WriteHeader(http.StatusFound)
 	})
-	s := start(t, never, "--route", "pay="+upstream.URL+"/v1")
+	s := start(t, never, "--route", "pay="+upstream.URL+"/v1", "--route", "slash="+upstream.URL+"/v1/")
 	for location, wanted := range map[string]string{
 		"/v1/charges/?a": "/pay/charges/?a", "/v10/x": upstream.URL + "/v10/x", "next": "next", upstream.URL + "/v1/x": upstream.URL + "/v1/x",
+		"/v1": "/pay", "/v1?page=2": "/pay?page=2", "/v1#top": "/pay#top", "/v1/": "/pay/", "/v10": upstream.URL + "/v10",
 	} {
 		a := s.get("/pay/charges", "To", location)
 		want(t, "the answer", fmt.Sprint(a.status, " ", a.header.Get("Location")), "302 "+wanted)
 	}
+	want(t, "a place that no path of the route leads to", s.get("/slash/x", "To", "/v1").header.Get("Location"), upstream.URL+"/v1")
 }
 
 func TestEachPieceOfAResponseArrivesBeforeTheNextIsSent(t *testing.T) {
@@ -174,13 +176,17 @@ func TestAnEarlyAnswerLeavesNoBodyToBeTakenForARequest(t *testing.T) {
 // serveTLS starts a server of HTTP/2 and HTTP/1.1, and returns it with the file of its CA.
 func serveTLS(t *testing.T, handler http.Handler) (_ *httptest.Server, ca string) {
 	server := httptest.NewUnstartedServer(handler)
+	return server, startTLS(t, server)
+}
+
+func startTLS(t *testing.T, server *httptest.Server) (ca string) {
 	server.EnableHTTP2, server.Config.ErrorLog = true, log.New(io.Discard, "", 0)
 	server.StartTLS()
 	server.TLS.NextProtos = []string{"h2", "http/1.1"}
 	t.Cleanup(server.Close)
 	ca = filepath.Join(t.TempDir(), "ca.crt")
 	lab.Must(t, os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
-	return server, ca
+	return ca
 }
 
 func TestTLSUpstreamsAreVerified(t *testing.T) {

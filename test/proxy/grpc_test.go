@@ -73,8 +73,17 @@ func (service) FullDuplexCall(stream pb.TestService_FullDuplexCallServer) error 
 	}
 }
 
+// StreamingInputCall takes messages steadily, but more slowly than they can be sent.
+func (service) StreamingInputCall(stream pb.TestService_StreamingInputCallServer) error {
+	for ; ; time.Sleep(5 * time.Millisecond) {
+		if _, err := stream.Recv(); err != nil {
+			return err
+		}
+	}
+}
+
 func newGRPCServer(t *testing.T) *grpc.Server {
-	server := grpc.NewServer(grpc.MaxRecvMsgSize(2 << 20))
+	server := grpc.NewServer(grpc.MaxRecvMsgSize(2<<20), grpc.StaticStreamWindowSize(64<<10))
 	pb.RegisterTestServiceServer(server, service{})
 	t.Cleanup(server.Stop)
 	return server
@@ -176,6 +185,8 @@ func TestGRPCCountsAsItDoesInGo(t *testing.T) {
 		"a deadline": within(time.Second/2, ending(codes.OK, "hang")), "a deadline after headers": within(time.Second/2, ending(codes.OK, "hang after headers")),
 		"a cancellation": cancelled(ending(codes.OK, "hang")), "a cancellation long before the deadline": within(time.Hour, cancelled(ending(codes.OK, "hang"))),
 		"a stream that fails": afterAMessage(codes.Unavailable, ""), "a stream that is cancelled": cancelled(afterAMessage(codes.OK, "hang")),
+		"a stream that its server times out":    afterAMessage(codes.DeadlineExceeded, ""),
+		"the same long before its own deadline": within(time.Hour, afterAMessage(codes.DeadlineExceeded, "")),
 		"a message over the limit": func(ctx context.Context, client pb.TestServiceClient) error {
 			_, err := client.UnaryCall(ctx, &pb.SimpleRequest{Payload: &pb.Payload{Body: make([]byte, 3<<20)}})
 			return err
@@ -232,6 +243,75 @@ func TestAGRPCCallerThatIsStillSendingAtItsDeadlineIsIgnored(t *testing.T) {
 			want(t, "the code", status.Code(err), codes.DeadlineExceeded)
 		})
 	}
+}
+
+func TestTheDeadlineOfAGRPCStreamIsAFailureOnlyIfItsCallerCannotBeToBlame(t *testing.T) {
+	t.Parallel()
+	_, addr := serveGRPC(t)
+	payload := &pb.Payload{Body: make([]byte, 32<<10)}
+	hangThen := func(then func(pb.TestService_FullDuplexCallClient)) func(context.Context, pb.TestServiceClient) error {
+		return func(ctx context.Context, client pb.TestServiceClient) error {
+			stream, err := client.FullDuplexCall(ctx)
+			if err != nil {
+				return err
+			}
+			_ = stream.Send(&pb.StreamingOutputCallRequest{ResponseStatus: &pb.EchoStatus{Message: "hang"}})
+			then(stream)
+			_, err = stream.Recv()
+			return err
+		}
+	}
+	for name, c := range map[string]struct {
+		outcome string
+		call    func(context.Context, pb.TestServiceClient) error
+	}{
+		// On the wire, this is also a client stream whose caller dawdles.
+		"it may have more to send": {ignored, hangThen(func(pb.TestService_FullDuplexCallClient) {})},
+		"it has sent all":          {failure, hangThen(func(stream pb.TestService_FullDuplexCallClient) { _ = stream.CloseSend() })},
+		"the server has stopped reading": {failure, hangThen(func(stream pb.TestService_FullDuplexCallClient) {
+			for err := error(nil); err == nil; {
+				err = stream.Send(&pb.StreamingOutputCallRequest{Payload: payload})
+			}
+		})},
+		"its upload still flows": {ignored, func(ctx context.Context, client pb.TestServiceClient) error {
+			stream, err := client.StreamingInputCall(ctx)
+			if err != nil {
+				return err
+			}
+			for err == nil {
+				err = stream.Send(&pb.StreamingInputCallRequest{Payload: payload})
+			}
+			_, err = stream.CloseAndRecv()
+			return err
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s, client := startGRPC(t, never, "http://"+addr)
+			s.wantOutcome(name, c.outcome, func() {
+				ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+				defer cancel()
+				want(t, "the code", status.Code(c.call(ctx, client)), codes.DeadlineExceeded)
+			})
+		})
+	}
+}
+
+func TestARoutesTimeoutEndsAGRPCUploadThatIsNotRead(t *testing.T) {
+	t.Parallel()
+	_, addr := serveGRPC(t)
+	s, client := startGRPC(t, never, "http://"+addr+",timeout=1s")
+	s.wantOutcome("a stalled upload", failure, func() {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer time.AfterFunc(lab.Patience, cancel).Stop()
+		stream, err := client.FullDuplexCall(ctx)
+		lab.Must(t, err)
+		for err == nil {
+			err = stream.Send(&pb.StreamingOutputCallRequest{ResponseStatus: &pb.EchoStatus{Message: "hang"}, Payload: &pb.Payload{Body: make([]byte, 32<<10)}})
+		}
+		_, err = stream.Recv()
+		want(t, "the code", status.Code(err), codes.DeadlineExceeded)
+	})
 }
 
 func TestAGRPCDeadlineThatPassesWhileConnectingIsAFailure(t *testing.T) {

@@ -1,6 +1,7 @@
 package proxy_test
 
 import (
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/signalbox-dev/signalbox/internal/lab"
+	"github.com/signalbox-dev/signalbox/internal/sidecar"
 )
 
 func TestABadFlagOrRouteIsRefusedByName(t *testing.T) {
@@ -60,6 +62,40 @@ func TestABadFlagOrRouteIsRefusedByName(t *testing.T) {
 		if output := p.Output.String(); p.ExitCode() == 0 || !strings.Contains(output, said) || strings.Contains(output, secret) {
 			t.Errorf("%s: exit code %d, and %q; want %q", args, p.ExitCode(), output, said)
 		}
+	}
+}
+
+// The flags are only parsed, so nothing listens on these addresses or connects to them.
+func TestARouteToTheProxyItselfIsRefusedUnderAnyLocalName(t *testing.T) {
+	t.Parallel()
+	for args, refused := range map[string]bool{
+		"--route pay=http://localhost:7480/pay":                             true,
+		"--route pay=http://LocalHost.:07480":                               true,
+		"--route pay=http://[::1]:7480 --listen :7480":                      true,
+		"--route pay=http://0.0.0.0:7480":                                   true,
+		"--route pay=http://127.0.0.1 --listen [::]:80":                     true,
+		"--route pay=http://localhost:7481,listen=127.0.0.1:7481":           true,
+		"--route pay=http://SELF.invalid:7480 --listen self.invalid:7480":   true,
+		"--route pay=http://[::1]:1 --route b=http://b.invalid,listen=:1":   true,
+		"--route pay=http://localhost:7481":                                 false,
+		"--route pay=https://localhost --listen :80":                        false,
+		"--route pay=http://pay.invalid:7480 --listen :7480":                false,
+		"--route pay=http://localhost:7480 --listen elsewhere.invalid:7480": false,
+	} {
+		_, err := sidecar.ParseFlags(strings.Fields(args), io.Discard)
+		if (err != nil) != refused || refused && err.Error() != "--route pay: its URL is the proxy's own address" {
+			t.Errorf("%s: the error is %v", args, err)
+		}
+	}
+}
+
+func TestAnUpgradeThatCannotBeSentIsTheCallersMistake(t *testing.T) {
+	t.Parallel()
+	s := start(t, never, "--route", "pay="+serve(t, echoTarget).URL)
+	for _, protocol := range []string{"wébsocket", "web\tsocket"} {
+		a := dial(t, s.Addr, "GET /pay HTTP/1.1\r\nHost: x\r\nConnection: Upgrade\r\nUpgrade: "+protocol+"\r\n\r\n").answer()
+		wantError(t, a, http.StatusBadRequest, "BadRequest")
+		wantIn(t, a.body, "Upgrade")
 	}
 }
 

@@ -2,11 +2,16 @@ package proxy_test
 
 import (
 	"context"
+	"crypto/tls"
 	"io"
 	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"runtime"
 	"testing"
+
+	"golang.org/x/net/http2"
+	"google.golang.org/grpc/codes"
 
 	"github.com/signalbox-dev/signalbox/internal/lab"
 	"github.com/signalbox-dev/signalbox/internal/sidecar"
@@ -78,4 +83,25 @@ func TestOnlySoManySlowDownloadsHoldALargeBuffer(t *testing.T) {
 	if each := heapEach("1000000"); each < large {
 		t.Errorf("once the others have ended, a download holds %d bytes, which is no large buffer", each)
 	}
+}
+
+// The window is what an upstream may send that a slow caller has not taken.
+func TestAnHTTP2UpstreamIsGivenAWindowOfOneMiB(t *testing.T) {
+	t.Parallel()
+	windows := make(chan uint32, 100)
+	upstream := httptest.NewUnstartedServer(nil)
+	upstream.Config.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){"h2": func(_ *http.Server, conn *tls.Conn, _ http.Handler) {
+		_, _ = io.CopyN(io.Discard, conn, int64(len(http2.ClientPreface)))
+		frame, _ := http2.NewFramer(nil, conn).ReadFrame()
+		if settings, ok := frame.(*http2.SettingsFrame); ok {
+			window, _ := settings.Value(http2.SettingInitialWindowSize)
+			windows <- window
+		}
+	}}
+	ca := startTLS(t, upstream)
+	s, client := startGRPC(t, never, upstream.URL+",ca="+ca)
+	s.get("/pay")
+	want(t, "the window of a download", await(t, "the settings", windows), 1<<20)
+	_ = unary(t.Context(), client, codes.OK, "")
+	want(t, "the window of a gRPC call", await(t, "the settings", windows), 1<<20)
 }
