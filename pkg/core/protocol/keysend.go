@@ -9,7 +9,8 @@ import (
 const (
 	// listedCoolOff is the least cool-off after a key's failed probe that is put in the
 	// list of changes. A shorter one would be over before most pods had read of it.
-	listedCoolOff = 2 * time.Second
+	// One in each listedEvery of an outage is listed anyway, or readers would let the key expire.
+	listedCoolOff, listedEvery = 2 * time.Second, time.Hour
 	// successMargin covers the doubt in setting a pod's success against others' failures.
 	successMargin = time.Second
 )
@@ -139,13 +140,18 @@ func (m *Machine) addressToKey(r *Request, now circuit.Instant) {
 		failedAgain := !m.mirror.Behind && swap.State.Last.Kind == circuit.RecoveryFailed
 		swap.Push, swap.Notify = !m.mirror.Behind && !failedAgain && k.parent.mayPushKey(now), !failedAgain
 		swap.PutBack = m.mirror.Behind
-		swap.Unlisted = failedAgain && swap.State.Last.CoolOff < listedCoolOff
+		swap.Unlisted = failedAgain && swap.State.Last.CoolOff < listedCoolOff && outagePeriod(&swap.State) == outagePeriod(&m.mirror.State)
 		swap.Keep = swap.State.KeptUntil(c).Sub(now)
 	}
 	if !k.taken && r.Op != OpCountAwaited {
 		k.parent.chargeKeyRequest(r, now)
 	}
 	k.taken = false
+}
+
+// outagePeriod numbers the listedEvery of an outage in which a state was written.
+func outagePeriod(s *circuit.State) int64 {
+	return int64(s.Last.Time.Sub(s.LastTrip.Time) / listedEvery)
 }
 
 // keyRollCallWait returns how long until the key may start a roll call.
