@@ -35,8 +35,9 @@ type keyring struct {
 	succeeded atomic.Bool
 	// called is the first of the keys whose counters have yet to be read.
 	called atomic.Pointer[Breaker]
-	// tooLong stands for every key over MaxKeyLength.
-	tooLong *Breaker
+	// tooLong stands for every key over MaxKeyLength. Only the first of them takes the lock.
+	tooLong    *Breaker
+	sayTooLong sync.Once
 
 	readTimer, sweepTimer *time.Timer
 	sweeping              sync.Mutex
@@ -111,12 +112,16 @@ func (r *keyring) sayOnce(message string, args ...any) {
 
 // add returns the breaker of a key that was not in the table.
 func (r *keyring) add(key string) *Breaker {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	if len(key) > MaxKeyLength {
-		r.sayOnce("a circuit breaker's key is too long, so its calls run uncounted", "bytes", len(key), "limit", MaxKeyLength)
+		r.sayTooLong.Do(func() {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.sayOnce("a circuit breaker's key is too long, so its calls run uncounted", "bytes", len(key), "limit", MaxKeyLength)
+		})
 		return r.tooLong
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if known, ok := r.table.Load(key); ok {
 		return known
 	}
