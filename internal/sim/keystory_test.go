@@ -69,3 +69,76 @@ func TestAKeyWithQuickProbesStaysListedForDays(t *testing.T) {
 		s.wait(time.Hour)
 	}
 }
+
+// absences are the ways in which a pod can miss hours of news.
+var absences = map[string]func(p *Pod, d time.Duration){
+	"cut off": cutOff,
+	"paused": func(p *Pod, d time.Duration) { // so it never finds that Redis does not answer
+		cutOff(p, d-time.Second)
+		p.Pause(d)
+	},
+}
+
+func cutOff(p *Pod, d time.Duration) {
+	p.cut = true
+	p.world.After(d, func() { p.cut = false })
+}
+
+func TestAPodThatWasAwayForHoursBringsBackNoTripThatHasEnded(t *testing.T) {
+	for how, leave := range absences {
+		for _, coolOff := range []time.Duration{time.Minute, 12 * time.Hour} {
+			for _, returns := range []time.Duration{0, time.Minute} {
+				t.Run(fmt.Sprint(how, " with a cool-off of ", coolOff, " and a call after ", returns), func(t *testing.T) {
+					s := tripHost(t, coolOff)
+					away := s.Pods[0]
+					leave(away, 3*time.Hour)
+					s.dead = false
+					if s.After(2*time.Minute, func() { s.call(s.Pods[1], time.Millisecond) }); coolOff > time.Hour {
+						s.After(time.Minute, s.resetKey)
+					}
+					s.wait(3*time.Hour + returns)
+					s.wantTripped("before the pod calls", false)
+					for range 100 { // its first call is a slow probe, and the next are rejected
+						s.call(away, 20*time.Second)
+						s.wait(time.Second / 2)
+						s.wantTripped("once it calls", false)
+					}
+					if away.Color() != circuit.Green {
+						t.Errorf("the pod is still %v", away.Color())
+					}
+				})
+			}
+		}
+	}
+}
+
+func TestAPodThatWasAwayForHoursObeysATripThatStands(t *testing.T) {
+	for how, leave := range absences {
+		t.Run(how, func(t *testing.T) {
+			s := tripHost(t, 12*time.Hour)
+			away := s.Pods[0]
+			leave(away, 3*time.Hour)
+			s.wait(3*time.Hour + time.Minute)
+			if away.metadata(); away.Color() != circuit.Red || !away.gate.Shared {
+				t.Errorf("the pod's gate is %+v", away.gate)
+			}
+		})
+	}
+}
+
+func TestADeadKeyStaysTrippedThroughHoursWithoutRedisAndALossOfData(t *testing.T) {
+	s := tripHost(t, time.Minute)
+	s.redisDown = true
+	s.wait(3 * time.Hour)
+	s.redis, s.redisDown = new(Redis), false
+	s.countSubscribers()
+	for range 120 {
+		for _, p := range s.Pods {
+			if s.call(p, time.Millisecond); p.Color() == circuit.Green {
+				t.Fatalf("at %v the host is Green on %s", s.Now(), p.Client)
+			}
+		}
+		s.wait(time.Second)
+	}
+	s.wantTripped("two minutes later", true)
+}

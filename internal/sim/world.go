@@ -94,8 +94,12 @@ func (w *World) reset() {
 	if w.key == nil || w.random.IntN(2) == 0 {
 		w.operator.resets++
 		w.reconcile()
-		return
+	} else {
+		w.resetKey()
 	}
+}
+
+func (w *World) resetKey() {
 	if now := circuit.Instant(time.Hour + w.Now()); !w.redisDown {
 		query := protocol.Query{UID: uid, Key: w.key}
 		var mirror protocol.Mirror

@@ -16,6 +16,8 @@ const (
 	DefaultKeyIdleTimeout = time.Hour
 	// trippedKeyMemory is how long a tripped key is remembered when nobody probes it.
 	trippedKeyMemory = 24 * time.Hour
+	// RecoveredKeyMemory is the least time for which a key's recovery or reset is remembered.
+	RecoveredKeyMemory = time.Hour
 	// maxKeyWait is the longest wait between a key's automatic probes.
 	maxKeyWait = time.Hour
 	// promptProbe is how soon after a cool-off a probe starts if calls are frequent.
@@ -41,7 +43,7 @@ func (s *State) KeptUntil(c *Config) Instant {
 		return s.WaitEnds.Add(max(trippedKeyMemory, c.KeyIdleTimeout()))
 	}
 	// A pod that has been away must find that the key has recovered, or it would put the trip back.
-	return s.WaitEnds.Add(max(DefaultKeyIdleTimeout, c.KeyIdleTimeout()))
+	return s.WaitEnds.Add(max(RecoveredKeyMemory, c.KeyIdleTimeout()))
 }
 
 // keyCoolOff lengthens the automatic wait after a key's probe has failed, and returns

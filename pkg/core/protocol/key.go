@@ -25,7 +25,7 @@ type key struct {
 	name   string
 	madeAt circuit.Instant
 	// These are the counts in the parent's keyBasis that the key has followed.
-	clearings, losses, doubts uint64
+	clearings, losses, doubts, absences uint64
 	// troubledAt is when the key last had a bad call in this pod, or tripped in it.
 	troubledAt circuit.Instant
 	// No routine request goes before turnAt. It is reserved if the allowance has been
@@ -47,7 +47,7 @@ func (m *Machine) NewKey(name string, history *circuit.Successes, meters Meters,
 	basis, k := &m.keys.basis, m.keys.blankMachine()
 	*k = Machine{
 		settings: m.settings, clock: m.clock, random: *rand.NewPCG(m.random.Uint64(), m.random.Uint64()),
-		key:      &key{parent: m, name: name, madeAt: now, clearings: basis.clearings, losses: basis.losses, doubts: basis.doubts},
+		key:      &key{parent: m, name: name, madeAt: now, clearings: basis.clearings, losses: basis.losses, doubts: basis.doubts, absences: basis.absences},
 		reporter: newReporter(circuit.Never, 0),
 	}
 	k.reporter.seq = uint64(now / 1000) // above those of the key's earlier machines
@@ -74,6 +74,10 @@ func (m *Machine) Follow(now circuit.Instant) {
 		k.clearings, m.link.sent = basis.clearings, nil // its reply would be stale
 		m.clearKey(basis.clearedBy, now)
 	}
+	if p.keys.noteAbsence(now); k.absences != basis.absences { // after a pause, a key may be the first to run
+		k.absences = basis.absences
+		m.disownTrip(now)
+	}
 	if k.losses != basis.losses {
 		k.losses = basis.losses
 		m.reporter.repeat(m.local.window.Counts(m.config(), now), now)
@@ -93,6 +97,25 @@ func (m *Machine) clearKey(by circuit.Kind, now circuit.Instant) {
 	m.beginEpoch()
 	m.replaceLocal(circuit.Transition{Kind: by}, now)
 }
+
+// disownTrip is for a trip of the fleet that may have ended long ago. The pod keeps it as
+// its own, to be probed at once, and does not put it back. If the trip stands, the list
+// brings it again.
+func (m *Machine) disownTrip(now circuit.Instant) {
+	if !m.mirror.State.Tripped() || m.link.state == closed {
+		return
+	}
+	if m.link.state != solo {
+		m.takeOver(now)
+	}
+	m.mirror, m.key.troubledAt = Mirror{}, 0
+	if own := &m.local.state; own.Tripped() {
+		own.WaitEnds = min(own.WaitEnds, now)
+	}
+}
+
+// trippedByOwnCalls reports whether a key's own state is a trip that this pod has evidence for.
+func (m *Machine) trippedByOwnCalls() bool { return m.local.state.Tripped() && m.key.troubledAt != 0 }
 
 // doubtRedis has a key put its state back, unless the list shows in the meantime that
 // Redis has it. Every pod knows it and one is enough, so each waits for a time of its own.

@@ -3,6 +3,7 @@ package protocol
 import (
 	"iter"
 	"maps"
+	"time"
 
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
@@ -10,6 +11,10 @@ import (
 // Redis lists a breaker's keys in the order of their states' last changes. A reader
 // keeps its place in that list, and each of its reports brings back what is new. So
 // pushes are only hints for keys too, and a pod needs no request for each key.
+
+// longestAbsence is how long a pod may go without reading the list and be sure to miss no
+// recovery. It leaves a minute for catching up.
+const longestAbsence = circuit.RecoveredKeyMemory - time.Minute
 
 // KeyCursor is a place in the list. The zero KeyCursor is before any.
 type KeyCursor struct {
@@ -37,13 +42,16 @@ type KeyPage struct {
 
 // applyKeyPage takes in the page of a reply.
 func (m *Machine) applyKeyPage(now circuit.Instant, asked *KeyCursor, page *KeyPage) {
+	if asked != nil && m.keys != nil {
+		m.keys.readAt = now
+	}
 	if asked == nil || page.Next == (KeyCursor{}) && !page.Lost {
 		return
 	}
 	m.UseKeys(now)
 	k := m.keys
 	lost := page.Lost || k.cursor.Series != 0 && k.cursor.Series != page.Next.Series // as a push may have said meanwhile
-	if !lost && k.cursor.Seq < asked.Seq {                                           // rereadKeys has come between
+	if !lost && k.cursor.Seq < asked.Seq {                                           // rereadKeys or noteAbsence has come between
 		return
 	}
 	if k.cursor, k.changes = page.Next, append(k.changes, page.Changes...); lost {
@@ -71,6 +79,14 @@ func (m *Machine) rereadKeys() {
 	if k := m.keys; k != nil {
 		k.cursor.Seq = max(0, k.cursor.Seq-2*replicaLag.Microseconds())
 		k.basis.doubts, k.terms = k.basis.doubts+1, k.terms+1
+	}
+}
+
+// noteAbsence has a pod that has been away for too long forget the fleet's trips, and
+// read the list from its beginning.
+func (k *keyring) noteAbsence(now circuit.Instant) {
+	if now.Sub(k.readAt) > longestAbsence {
+		k.cursor, k.readAt, k.basis.absences = KeyCursor{}, now, k.basis.absences+1
 	}
 }
 

@@ -28,9 +28,10 @@ type keyring struct {
 	terms uint64
 	basis keyBasis
 
-	// cursor is how far the pod has read the list of changes, and changes has those that
-	// Effects has yet to hand over.
+	// cursor is how far the pod had read the list of changes at readAt, and changes has
+	// those that Effects has yet to hand over.
 	cursor  KeyCursor
+	readAt  circuit.Instant
 	changes []KeyChange
 
 	// routineAt and urgentAt are when the allowances are whole again.
@@ -48,15 +49,16 @@ type keyBasis struct {
 	link       linkState
 	// clearings counts the times that all keys were turned Green, last by a reset or a
 	// deletion as clearedBy says. losses counts the times that Redis lost their states,
-	// and doubts those that it may have lost the latest, as in a failover.
-	clearings, losses, doubts uint64
-	clearedBy                 circuit.Kind
+	// and doubts those that it may have lost the latest, as in a failover. absences
+	// counts the times that the pod may have missed a recovery for good.
+	clearings, losses, doubts, absences uint64
+	clearedBy                           circuit.Kind
 }
 
 // UseKeys must be called before KeyGate, NewKey and KeySucceeded.
 func (m *Machine) UseKeys(now circuit.Instant) {
 	if m.keys == nil {
-		m.keys = new(keyring)
+		m.keys = &keyring{readAt: now}
 		m.reviseKeyTerms(now)
 	}
 }

@@ -59,7 +59,7 @@ func (m *Machine) keyMayTrip(pooled circuit.Counts, now circuit.Instant) bool {
 func (m *Machine) askAgain(now circuit.Instant) {
 	r, own := &m.rollCall, &m.local.state
 	wait := max(heartbeat, own.OutageAge/10)
-	if own.Tripped() && !m.resource.lockedGreen && r.phase == idle && now.Sub(max(r.heardAt, m.local.isolatedAt)) >= wait {
+	if m.trippedByOwnCalls() && !m.resource.lockedGreen && r.phase == idle && now.Sub(max(r.heardAt, m.local.isolatedAt)) >= wait {
 		r.setSuspect(true)
 		m.reporter.want(now)
 	}

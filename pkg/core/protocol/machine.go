@@ -158,6 +158,7 @@ func (m *Machine) advance(now circuit.Instant) {
 	if m.key != nil {
 		m.key.parent.reviewBlame(now)
 	} else if m.keys != nil {
+		m.keys.noteAbsence(now)
 		m.pollInDoubt()
 	}
 	if now >= m.soloAt() {

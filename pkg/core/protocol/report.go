@@ -158,7 +158,7 @@ func (m *Machine) buildReport(request *Request, now circuit.Instant) {
 	snapshot := l.window.Snapshot(c, now)
 	snapshot.Node, snapshot.Workload, snapshot.LastCall = m.settings.Node, m.settings.Workload, l.lastCall
 	snapshot.Gone = m.link.state == closing
-	if !m.mirror.State.Tripped() && (m.key == nil || l.state.Tripped()) { // every pod sheds and ramps up a key by itself
+	if !m.mirror.State.Tripped() && (m.key == nil || m.trippedByOwnCalls()) { // every pod sheds and ramps up a key by itself
 		if snapshot.IsolatedAt = l.isolatedAt; l.state.Tripped() {
 			snapshot.IsolatedRule = l.state.LastTrip.Cause.Rule
 		}
