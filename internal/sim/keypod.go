@@ -1,8 +1,6 @@
 package sim
 
 import (
-	"time"
-
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 	"github.com/signalbox-dev/signalbox/pkg/core/protocol"
 )
@@ -14,8 +12,7 @@ type podKeys struct {
 	keys   []*Pod
 	byName map[string]*Pod
 	terms  uint64
-	// enteredAt is when the last event was, and succeeded whether a key's call has since.
-	enteredAt circuit.Instant
+	// succeeded is whether a key's call has since the last event.
 	succeeded bool
 
 	// The rest are a key's.
@@ -56,10 +53,8 @@ func (p *Pod) enterKey(now circuit.Instant) {
 }
 
 func (p *Pod) tellKeySuccesses(now circuit.Instant) {
-	if p.succeeded {
-		p.machine.KeySucceeded(max(p.enteredAt, now.Add(-time.Second)))
-	}
-	p.enteredAt, p.succeeded = now, false
+	p.machine.KeysSucceeded(now, p.succeeded)
+	p.succeeded = false
 }
 
 // keyEnded tells a key's parent of one of its calls.
@@ -73,7 +68,7 @@ func (p *Pod) keyEnded(outcome circuit.Outcome) {
 
 // leaveKey drops the machine of a key that is healthy.
 func (p *Pod) leaveKey(now circuit.Instant) {
-	if history, healthy := p.machine.Healthy(now); healthy && !p.machine.Watching(now, 16) && len(p.waiters) == 0 {
+	if history, healthy := p.machine.Healthy(now); healthy && !p.machine.Watching(now, protocol.BusyKeyCalls) && len(p.waiters) == 0 {
 		p.machine.Discard()
 		p.machine, p.history, p.timerAt, p.idle = nil, history, circuit.Never, false
 		p.gate = p.parent.machine.KeyGate(p.name, now)

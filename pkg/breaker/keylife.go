@@ -15,16 +15,16 @@ const (
 	// readCalledAfter is how soon after a key's call its counters are read.
 	readCalledAfter = 250 * time.Millisecond
 	// Automatic control must have seen healthy calls to tell when they hang or queue. So
-	// a key is watched, and keeps its machine, if it has busyCalls in its window, or if
-	// stuckCalls have started and none has succeeded.
-	busyCalls, stuckCalls = 16, 8
+	// a key is watched, and keeps its machine, if it is busy, or if stuckCalls have started
+	// and none has succeeded.
+	stuckCalls = 8
 	// Past freelyWatched keys, each few more must be twice as busy.
 	freelyWatched, watchedPerDoubling = 32, 4
 )
 
 // busyBar returns the calls in its window for which one more key would be watched.
 func (r *keyring) busyBar() int64 {
-	return busyCalls << min(max(0, r.watched-freelyWatched)/watchedPerDoubling, 32)
+	return protocol.BusyKeyCalls << min(max(0, r.watched-freelyWatched)/watchedPerDoubling, 32)
 }
 
 // noteCall has a key's counters read soon. It takes no lock.
@@ -53,10 +53,7 @@ func (r *keyring) noteSuccess() {
 // tellSuccesses keeps the keys' successes and failures in order for their parent, since
 // every failure takes the lock.
 func (r *keyring) tellSuccesses(now circuit.Instant) {
-	if r.succeeded.Load() && r.succeeded.Swap(false) {
-		r.root.machine.KeySucceeded(max(r.enteredAt, now.Add(-time.Second)))
-	}
-	r.enteredAt = now
+	r.root.machine.KeysSucceeded(now, r.succeeded.Load() && r.succeeded.Swap(false))
 }
 
 // readCalled reads the counters of the keys that have been called. It takes the lock.

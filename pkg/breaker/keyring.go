@@ -55,7 +55,6 @@ type keyring struct {
 	// plainGate is the one gate of all healthy keys that have no lock of their own.
 	plainGate *protocol.Gate
 	scratch   ledger
-	enteredAt circuit.Instant
 	log       struct {
 		since          circuit.Instant
 		lines, omitted int
@@ -145,7 +144,7 @@ func (r *keyring) insert(key string, now circuit.Instant) *Breaker {
 		}
 	} else {
 		r.sayOnce("a circuit breaker has too many keys, so healthy ones are forgotten before their idle timeout", "limit", MaxKeys)
-		i := r.findIdle()
+		i := r.findIdle(now)
 		r.evict(r.all[i], now)
 		r.all[i] = b
 	}
@@ -155,14 +154,14 @@ func (r *keyring) insert(key string, now circuit.Instant) *Breaker {
 
 // findIdle returns the place of the least recently called of a few healthy keys. A
 // quarter of a full table is always healthy.
-func (r *keyring) findIdle() int {
+func (r *keyring) findIdle(now circuit.Instant) int {
 	best, bestAt := 0, int32(0)
 	for found := 0; found < evictionSample; {
 		i := rand.IntN(len(r.all))
 		if b := r.all[i]; b.engine == nil {
 			at := b.usedAt
 			if b.listed.Load() {
-				at = seconds(r.enteredAt) + 1
+				at = seconds(now) + 1
 			}
 			if found++; found == 1 || at < bestAt {
 				best, bestAt = i, at
@@ -229,7 +228,7 @@ func (r *keyring) sweepKey(b *Breaker, began circuit.Instant) bool {
 		r.evict(b, now)
 		return true
 	}
-	if b.watchedSince != 0 && now.Sub(b.watchedSince) > r.config().Span() && !b.machine.Watching(now, max(busyCalls, r.busyBar()/8)) {
+	if b.watchedSince != 0 && now.Sub(b.watchedSince) > r.config().Span() && !b.machine.Watching(now, r.busyBar()/8) {
 		b.watchedSince, r.watched = 0, r.watched-1
 	}
 	b.apply(now)

@@ -26,8 +26,8 @@ type blame struct {
 	// failing is the first keys that have failed since the last success, and since when.
 	failing []string
 	since   circuit.Instant
-	// lastSuccess is the earliest that the last success can have been.
-	lastSuccess circuit.Instant
+	// lastSuccess is the earliest that the last success can have been, and toldAt the last KeysSucceeded.
+	lastSuccess, toldAt circuit.Instant
 	// until is when the pod was last found to be to blame.
 	until circuit.Instant
 }
@@ -46,10 +46,14 @@ func (m *Machine) noteTrouble(now circuit.Instant) {
 	}
 }
 
-// KeySucceeded says that a call of some key has succeeded since the given time, and
-// after every failure that a key's machine has been told of.
-func (m *Machine) KeySucceeded(after circuit.Instant) {
+// KeysSucceeded says whether a call of any key has succeeded since it was last called. That
+// must be before each event of the breaker or a key, to keep successes and failures in order.
+func (m *Machine) KeysSucceeded(now circuit.Instant, succeeded bool) {
 	b := &m.keys.blame
+	after := max(b.toldAt, now.Add(-time.Second))
+	if b.toldAt = now; !succeeded {
+		return
+	}
 	if b.lastSuccess == 0 || after.Sub(b.lastSuccess) > circuit.DefaultSpan {
 		m.reporter.want(after) // a pod in doubt waits only firstWord for it
 	}

@@ -17,6 +17,8 @@ const (
 	restoreAfter, restoreSpread = 500 * time.Millisecond, 50 * time.Millisecond
 	// replicaLag is the age of the oldest change that a failover is taken to lose.
 	replicaLag = 30 * time.Second
+	// BusyKeyCalls is the fewest calls in its window from which a key's controller can learn.
+	BusyKeyCalls = 16
 )
 
 // key is the part of a Machine that only a key has.
@@ -205,11 +207,12 @@ func (m *Machine) Expired(now circuit.Instant) bool {
 	return !m.link.busy && now.Sub(max(l.lastCall, m.key.madeAt)) >= c.KeyIdleTimeout() && !kept(&l.state) && !kept(&m.mirror.State)
 }
 
-// Watching reports whether a key's controller has calls to learn from, or to wait for.
-func (m *Machine) Watching(now circuit.Instant, enough int64) bool {
+// Watching reports whether a key's controller has calls to learn from, or to wait for. It
+// takes BusyKeyCalls in the window, or the given number if that is more.
+func (m *Machine) Watching(now circuit.Instant, calls int64) bool {
 	control := m.local.state.Control
 	return m.config().Automatic() &&
-		(m.local.window.Counts(m.config(), now).Calls() >= enough || control != nil && control.Outage.Unanswered > 0)
+		(m.local.window.Counts(m.config(), now).Calls() >= max(calls, BusyKeyCalls) || control != nil && control.Outage.Unanswered > 0)
 }
 
 // Failing describes a key that is not Green beneath any lock.

@@ -55,7 +55,7 @@ type keyBasis struct {
 	clearedBy                           circuit.Kind
 }
 
-// UseKeys must be called before KeyGate, NewKey and KeySucceeded.
+// UseKeys must be called before KeyGate, NewKey and KeysSucceeded.
 func (m *Machine) UseKeys(now circuit.Instant) {
 	if m.keys == nil {
 		m.keys = &keyring{readAt: now}
