@@ -4,7 +4,7 @@ import "context"
 
 // Every form of call is admit, the user's function, and end. On this path one
 // function call costs as much as all the work, so Do and Call first try what
-// the compiler inlines: a plain gate, and countPlain.
+// the compiler inlines: a plain gate, startSampled and countPlain.
 
 // Do runs fn if the breaker allows it, and returns its error. A rejected call
 // gets an error that matches ErrOpen. If ctx is already done, fn is neither run
@@ -22,7 +22,9 @@ func (b *Breaker) Do(ctx context.Context, fn func(context.Context) error) error 
 		return b.doNesting(ctx, fn)
 	}
 	if err == nil && !p.plain {
-		p, err = p.admit(ctx)
+		if stripe := myStripe(); !p.startSampled(stripe) {
+			p, err = p.admit(ctx, stripe)
+		}
 	}
 	if err != nil {
 		return err
@@ -30,8 +32,8 @@ func (b *Breaker) Do(ctx context.Context, fn func(context.Context) error) error 
 	permit := Permit{pass: p, ctx: ctx}
 	defer permit.failIfUnfinished()
 	err = fn(ctx)
-	if taken := permit.take(); err != nil || !taken.countPlain() {
-		_, err = taken.end(ctx, err)
+	if taken, stripe := permit.take(), myStripe(); err != nil || !taken.countPlain(stripe) {
+		err = taken.endOn(ctx, stripe, err)
 	}
 	return err
 }
@@ -43,7 +45,9 @@ func Call[T any](ctx context.Context, b *Breaker, fn func(context.Context) (T, e
 		return callNesting(ctx, b, fn)
 	}
 	if err == nil && !p.plain {
-		p, err = p.admit(ctx)
+		if stripe := myStripe(); !p.startSampled(stripe) {
+			p, err = p.admit(ctx, stripe)
+		}
 	}
 	if err != nil {
 		return value, err
@@ -51,8 +55,8 @@ func Call[T any](ctx context.Context, b *Breaker, fn func(context.Context) (T, e
 	permit := Permit{pass: p, ctx: ctx}
 	defer permit.failIfUnfinished()
 	value, err = fn(ctx)
-	if taken := permit.take(); err != nil || !taken.countPlain() {
-		_, err = taken.end(ctx, err)
+	if taken, stripe := permit.take(), myStripe(); err != nil || !taken.countPlain(stripe) {
+		err = taken.endOn(ctx, stripe, err)
 	}
 	return value, err
 }
@@ -120,7 +124,11 @@ func (b *Breaker) allowFunction(ctx context.Context) (Permit, error) {
 		}
 		ctx = b.unmarked(ctx)
 	}
-	p, err := g.admit(ctx)
+	stripe := myStripe()
+	if g.plain || g.startSampled(stripe) {
+		return Permit{pass: pass{gate: g}, ctx: ctx}, nil
+	}
+	p, err := g.admit(ctx, stripe)
 	if err != nil {
 		b.nesting.wantsMark() // so that rejections, too, soon leave this path
 	}

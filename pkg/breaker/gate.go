@@ -17,6 +17,8 @@ const lastStretch = time.Second
 type gate struct {
 	// plain is whether calls just run, and shut whether they are just rejected.
 	plain, shut bool
+	// sampled is whether all calls run, and are counted as they start, and a few are timed.
+	sampled bool
 	// marks is whether calls mark their contexts, whatever the breaker knows of nesting.
 	marks bool
 	// batched is whether a success is just added to the tally.
@@ -42,8 +44,15 @@ type gate struct {
 	probe *protocol.Probe
 }
 
+// startSampled admits a call if that takes nothing but one addition.
+func (g *gate) startSampled(stripe uint64) bool {
+	return g.sampled && g.stripes[stripe].startInBeat(g.pulse)
+}
+
 // countPlain counts a success if that takes nothing but one addition.
-func (g *gate) countPlain() bool { return g.batched && g.stripes.mine().addInBeat(g.pulse) }
+func (g *gate) countPlain(stripe uint64) bool {
+	return g.batched && g.stripes[stripe].addInBeat(g.pulse)
+}
 
 func (g *gate) slowerThan() time.Duration { return g.Config.Trip.SlowCallRate.SlowerThan }
 
@@ -99,7 +108,7 @@ func (b *Breaker) newGate(wanted *protocol.Gate, now circuit.Instant) *gate {
 		timed := *g
 		g.timed = &timed
 	}
-	g.plain, g.batched = g.Color == Green && g.timed == nil, !g.Exact
+	g.plain, g.sampled, g.batched = g.Color == Green && g.timed == nil, g.Color == Green && g.Measured, !g.Exact
 	return g
 }
 

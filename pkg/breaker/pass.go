@@ -32,27 +32,21 @@ func (p pass) answeredAt() circuit.Instant {
 }
 
 // admit decides whether a call runs.
-func (g *gate) admit(ctx context.Context) (pass, error) {
+func (g *gate) admit(ctx context.Context, stripe uint64) (pass, error) {
 	if !g.shut {
-		return g.admitSlowly(ctx)
+		return g.admitSlowly(ctx, stripe)
 	}
-	g.denials.mine().n.Add(1)
+	g.denials[stripe].n.Add(1)
 	return pass{}, g.denied
 }
 
-func (g *gate) admitSlowly(ctx context.Context) (pass, error) {
+func (g *gate) admitSlowly(ctx context.Context, stripe uint64) (pass, error) {
 	if g.keyed {
 		return g.admitKey(ctx)
-	}
-	stripe := myStripe()
-	if g.denied == nil && g.stripes[stripe].startInBeat(g.pulse) { // the usual way in automatic mode
-		return pass{gate: g}, nil
 	}
 	return g.admitAny(ctx, stripe)
 }
 
-// admitAny is given its caller's stripe, since deeper in the stack it may get another,
-// and startInBeat would then never see what countStart has noted.
 func (g *gate) admitAny(ctx context.Context, stripe uint64) (pass, error) {
 	if g.keyed && g.denied == nil && g.stripes[stripe].startInBeat(g.pulse) {
 		return pass{gate: g}, nil
@@ -73,7 +67,7 @@ func (g *gate) admitAny(ctx context.Context, stripe uint64) (pass, error) {
 	if err := ctx.Err(); err != nil {
 		return pass{}, err
 	}
-	if g.denials.mine().n.Add(1); g.keyed {
+	if g.denials[stripe].n.Add(1); g.keyed {
 		b.meters().denied(g.Observe).ofKey.Add(1)
 		b.wake()
 	}
@@ -111,6 +105,16 @@ func (p pass) end(ctx context.Context, err error) (Outcome, error) {
 	e := p.tally.breaker.ending(ctx, err)
 	classified = true
 	return p.finish(ctx, &e), unmark(err)
+}
+
+// endOn is end for a call that countPlain has not counted on stripe.
+func (p pass) endOn(ctx context.Context, stripe uint64, err error) error {
+	if err == nil && p.batched {
+		p.succeed(stripe)
+		return nil
+	}
+	_, err = p.end(ctx, err)
+	return err
 }
 
 // finish counts an ending where it belongs, and returns the outcome that it came to.
@@ -165,7 +169,7 @@ func (p pass) count(ctx context.Context, e *ending) {
 			b.countIgnored()
 			return
 		case e.outcome == Success && !p.Exact && !p.unadmitted:
-			p.succeed()
+			p.succeed(myStripe())
 			return
 		}
 	}

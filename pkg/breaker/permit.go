@@ -17,10 +17,11 @@ func (b *Breaker) Allow(ctx context.Context) (Permit, error) {
 		}
 		ctx = b.unmarked(ctx)
 	}
-	if g.plain {
+	stripe := myStripe()
+	if g.plain || g.startSampled(stripe) {
 		return Permit{pass: pass{gate: g}, ctx: ctx}, nil
 	}
-	p, err := g.admit(ctx)
+	p, err := g.admit(ctx, stripe)
 	return Permit{pass: p, ctx: ctx}, err
 }
 
@@ -49,11 +50,14 @@ func (p *Permit) Done(err error) {
 }
 
 func (p *Permit) done(err error) {
-	taken := p.take()
-	if _, marked := p.ctx.(*mark); err == nil && !marked && (taken.start >= 0 && taken.countPlain() || taken.countPlainStream()) {
-		return
+	taken, stripe := p.take(), myStripe()
+	switch _, marked := p.ctx.(*mark); {
+	case err != nil || marked || !taken.batched || taken.start < 0 && taken.answeredAt() == 0:
+		_, _ = taken.end(p.ctx, err)
+	case taken.start < 0 && taken.endStream():
+	case !taken.countPlain(stripe):
+		taken.succeed(stripe)
 	}
-	_, _ = taken.end(p.ctx, err)
 }
 
 // failIfUnfinished is deferred around a user's function, to catch its panic.

@@ -86,17 +86,6 @@ func (p pass) endStream() (counted bool) {
 	return counted
 }
 
-// countPlainStream counts the success of an answered stream, if that needs no lock.
-func (p pass) countPlainStream() bool {
-	if p.answeredAt() == 0 || !p.batched {
-		return false
-	}
-	if !p.endStream() && !p.countPlain() {
-		p.succeed()
-	}
-	return true
-}
-
 func (t *tally) takeAnswered() bool {
 	for {
 		n := t.answered.Load()

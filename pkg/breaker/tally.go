@@ -51,10 +51,9 @@ func (s *counter) addInBeat(p *pulse.Pulse) bool {
 // contending for one cache line.
 type stripes [1 << stripeBits]stripe
 
-func (s *stripes) mine() *counter { return &s[myStripe()].counter }
-
 // myStripe picks a stripe by the address of the calling goroutine's stack, which is
 // the cheapest thing that differs between goroutines and rarely changes for one.
+// Deeper in the stack it may pick another, so a fast path hands its stripe to the slow path that readies it.
 func myStripe() uint64 {
 	var onStack byte
 	return uint64(uintptr(unsafe.Pointer(&onStack))) >> 11 * 0x9E3779B97F4A7C15 >> (64 - stripeBits) //nolint:gosec // only hashed
@@ -179,10 +178,10 @@ func (t *tally) readStarted() uint64 {
 	return t.startsRead
 }
 
-// succeed counts a success. The stripe is dated before it is added to, so
+// succeed counts a success on stripe i. The stripe is dated before it is added to, so
 // whoever sees the count also sees the date.
-func (g *gate) succeed() {
-	t, i := g.tally, myStripe()
+func (g *gate) succeed(i uint64) {
+	t := g.tally
 	s := &g.stripes[i].counter
 	switch {
 	case g.stripes == noStripes:
