@@ -158,16 +158,12 @@ func describe(err error) string {
 	return "the connection was closed or reset, or the response was malformed"
 }
 
-// headersFirstOver is the length over which a response's headers do not wait to share a packet
-// with its first bytes. Among the writes of such a body, one more costs nothing.
-const headersFirstOver = 1 << 20
-
 // WriteHeader is given informational responses too, before the length is known.
 func (c *call) WriteHeader(status int) {
 	c.ResponseWriter.WriteHeader(status)
 	if status >= http.StatusOK {
 		c.relaying = true
-		if c.length > headersFirstOver {
+		if c.length > largeBuffer { // it takes several writes anyway, so the headers need not wait for the first
 			_ = c.flush()
 		}
 	}

@@ -20,8 +20,9 @@ const (
 	// streamAfter is how long a call that may be a watch or an upload is timed. On the
 	// wire, nothing tells those from a unary call that is slow.
 	streamAfter = time.Second
-	// hangUpSlack is how near its deadline the end of a call is put down to that deadline.
-	hangUpSlack = 50 * time.Millisecond
+	// hangUpSlack is how near its deadline the end of a call is put down to that deadline. The
+	// proxy's copy is late by as long as the request waited to be read, such as in a throttled container.
+	hangUpSlack = 250 * time.Millisecond
 )
 
 // grpcTransport passes gRPC's bytes on as they are, and has breakergrpc judge each

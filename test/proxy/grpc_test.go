@@ -182,7 +182,7 @@ func TestGRPCCountsAsItDoesInGo(t *testing.T) {
 		}
 	}
 	calls := map[string]call{
-		"a deadline": within(time.Second/2, ending(codes.OK, "hang")), "a deadline after headers": within(time.Second/2, ending(codes.OK, "hang after headers")),
+		"a deadline": within(time.Second, ending(codes.OK, "hang")), "a deadline after headers": within(time.Second, ending(codes.OK, "hang after headers")),
 		"a cancellation": cancelled(ending(codes.OK, "hang")), "a cancellation long before the deadline": within(time.Hour, cancelled(ending(codes.OK, "hang"))),
 		"a stream that fails": afterAMessage(codes.Unavailable, ""), "a stream that is cancelled": cancelled(afterAMessage(codes.OK, "hang")),
 		"a stream that its server times out":    afterAMessage(codes.DeadlineExceeded, ""),
