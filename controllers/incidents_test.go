@@ -173,6 +173,42 @@ func TestFiguresKeepTheirDistance(t *testing.T) {
 	want(t, "its count being within 1%", float64(counted) > 0.99*float64(met), true)
 }
 
+func TestTrafficIsMeasuredWhileABreakerFlaps(t *testing.T) {
+	for _, green := range []time.Duration{sec, 6 * sec} {
+		for _, perSecond := range []uint64{100, 100_000} {
+			s := newScene(t, "5s")
+			s.look(0)
+			s.drive(0, 2*time.Minute, 100, 0)
+			when, writes := 2*time.Minute, 0
+			// pass makes calls for a time, and looks every second.
+			pass := func(length time.Duration, failing bool) {
+				for end := when + length; when < end; when += sec {
+					shown := s.cb.Status.Traffic.Time
+					if s.look(when); s.cb.Status.Traffic.Time != shown {
+						writes++
+					}
+					if calls := &s.totals.Calls; s.state.Tripped() {
+						calls.Rejected += perSecond
+					} else if calls.Admitted += perSecond; failing {
+						calls.Failed += perSecond
+					}
+				}
+			}
+			for flap := range 20 {
+				s.step(circuit.Tripped, when)
+				pass(5*sec, true)
+				s.step(circuit.Recovered, when)
+				if pass(green, true); flap > 0 {
+					want(t, fmt.Sprintf("the failures after %d flaps with %v of Green", flap+1, green), s.cb.Status.Traffic.FailurePercent, 100)
+				}
+			}
+			want(t, "the writes of steady flapping", writes, 1)
+			pass(30*sec, false)
+			want(t, "the failures half a minute later", s.cb.Status.Traffic.FailurePercent, 0)
+		}
+	}
+}
+
 func TestStatusStaysSmall(t *testing.T) {
 	s := newScene(t, "30s")
 	for i := range 1000 {

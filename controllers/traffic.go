@@ -30,8 +30,11 @@ type meter struct {
 	began  circuit.Instant
 	calls  protocol.CallTotals
 	series int64
-	// No period spans the start or end of trouble, nor the arrival of the first client.
-	troubled, attached bool
+	// No period spans the arrival of the first client.
+	attached bool
+	// The start or end of trouble begins a period afresh, unless that is how it began:
+	// a breaker that flaps would never finish one. troubled is whether it has had any.
+	troubled, beganAtChange bool
 
 	last period
 }
@@ -40,11 +43,17 @@ type meter struct {
 func (m *meter) update(seen *observation) {
 	now, calls, was := seen.now.Mono, seen.totals.Calls, m.calls
 	next := meter{began: now, calls: calls, series: seen.totals.Series, troubled: seen.troubled() || seen.lock != nil, attached: len(seen.fleet.pods) > 0}
-	if m.began == 0 || next.troubled != m.troubled || next.attached && (!m.attached || next.series != m.series) ||
+	if m.began == 0 || next.attached && (!m.attached || next.series != m.series) ||
 		calls.Admitted < was.Admitted || calls.Failed < was.Failed || calls.AllRejected() < was.AllRejected() {
 		*m = next
 		return
 	}
+	if next.troubled != m.troubled && !m.beganAtChange {
+		next.beganAtChange = true
+		*m = next
+		return
+	}
+	m.troubled = m.troubled || next.troubled
 	elapsed := now.Sub(m.began)
 	p := period{seconds: elapsed.Seconds(), ran: float64(calls.Admitted - was.Admitted), failed: float64(calls.Failed - was.Failed)}
 	if p.offered = p.ran; !seen.spec.Observe || seen.lock != nil { // else the rejected calls ran too
@@ -71,8 +80,9 @@ func (w *statusWriter) traffic(seen *observation) {
 		return
 	}
 	gap := calmFiguresGap
-	// What was measured in an incident does not outlast it by a whole minute.
-	if len(w.Incidents) > 0 && !w.Incidents[0].End.Before(&shown.Time) {
+	// What was measured in an incident does not outlast it by a whole minute. A period that
+	// spans its end is over at the first poll after minPeriod.
+	if len(w.Incidents) > 0 && (w.openIncident() != nil || shown.Time.Sub(w.Incidents[0].End.Time) <= minPeriod+busyPoll) {
 		gap = incidentFiguresGap
 	}
 	if p.differsFrom(shown) && (next.CallsPerSecond != shown.CallsPerSecond || next.FailurePercent != shown.FailurePercent) &&

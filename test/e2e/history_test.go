@@ -142,3 +142,24 @@ func aLargeFleetHasASmallStatus(t *testing.T, s *site) {
 	lab.Must(t, err)
 	want(t, fmt.Sprint(len(encoded), " bytes being under 16 KB"), len(encoded) < 16_000, true)
 }
+
+func TestTrafficFollowsABreakerThatFlaps(t *testing.T) {
+	t.Parallel()
+	r := newSite(t).create(t, "{trip: {consecutiveFailures: 20}, minimumNodes: 1, recovery: {coolOff: 2s}}")
+	pod := r.pods("node-a")[0]
+	var calling sync.WaitGroup
+	t.Cleanup(calling.Wait)
+	calling.Go(func() {
+		for tick := time.Tick(50 * time.Millisecond); t.Context().Err() == nil; <-tick {
+			if pod.Color() == breaker.Green {
+				pod.Try(lab.ErrDown)
+			} else {
+				pod.Try(nil) // every probe passes
+			}
+		}
+	})
+	r.await(func(cb *v1alpha1.CircuitBreaker) error {
+		traffic := cb.Status.Traffic
+		return lab.Equal(fmt.Sprintf("most calls failing in %+v", traffic), traffic != nil && traffic.FailurePercent > 50, true)
+	})
+}
