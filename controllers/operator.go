@@ -59,6 +59,8 @@ type Options struct {
 	Store *store.Store
 	// Clock is the Store's stopwatch.
 	Clock *stopwatch.Clock
+	// CheckLease asks the API server, and returns nil only if no other operator has replaced this one as leader.
+	CheckLease func(context.Context) error
 	// TakeOverFrom is another cluster's identity, whose stamp on the key prefix
 	// this operator may replace.
 	TakeOverFrom string
@@ -112,7 +114,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) error {
 	if err := mgr.GetAPIReader().Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &system); err != nil {
 		return fmt.Errorf("reading the cluster's identity: %w", err)
 	}
-	o.session = newSession(o.store, o.clock, string(system.UID), opts.TakeOverFrom, o.requestResync)
+	o.session = newSession(opts, string(system.UID), o.requestResync)
 	o.writer, o.listener = newWriter(ctx, o.client, o.store.Announced), o.store.ListenAsOperator(o.hear)
 	o.metrics = newCollector(o.session, o.clock)
 	o.refreshPassword = func(ctx context.Context) {

@@ -89,11 +89,12 @@ func (o *operator) observe(ctx context.Context, cb *v1alpha1.CircuitBreaker, m *
 	}
 	seen.written = m.written == cb.Generation
 	now := o.clock.Now()
+	var fence store.FencedError
 	switch {
 	case ctx.Err() != nil:
 		return nil
-	case errors.Is(err, store.ErrFenced):
-		o.session.fenced(term)
+	case errors.As(err, &fence):
+		o.session.fenced(term, fence.Term)
 		return nil
 	case err == nil:
 		m.failingSince = 0
@@ -145,11 +146,12 @@ func (o *operator) remove(ctx context.Context, key types.NamespacedName) ctrl.Re
 		return ctrl.Result{} // the sweep will find it
 	}
 	err := o.store.Delete(ctx, storeName(key), term)
+	var fence store.FencedError
 	switch {
 	case err == nil:
 		return ctrl.Result{}
-	case errors.Is(err, store.ErrFenced):
-		o.session.fenced(term)
+	case errors.As(err, &fence):
+		o.session.fenced(term, fence.Term)
 	case errors.Is(err, store.ErrCorrupt):
 		_ = o.store.Repair(ctx, storeName(key)) // the next try shows whether it worked
 	}

@@ -20,9 +20,9 @@ const (
 	// deferToOwner is how long a prefix that another cluster held must go unstamped
 	// before we take it. When Redis is emptied, its owner stamps it again first.
 	deferToOwner = time.Minute
-	// outliveDeposed is longer than a deposed leader takes to find out and exit. An
-	// operator that is still running this long after being fenced is the leader.
-	outliveDeposed = 20 * time.Second
+	// outliveDeposed is longer than a deposed leader takes to find out and stop. Until
+	// then a fenced operator leaves status to whoever may have replaced it.
+	outliveDeposed = 10 * time.Second
 )
 
 // problem is why the operator cannot write a config, or cannot know a color.
@@ -49,6 +49,8 @@ type session struct {
 	store             *store.Store
 	clock             *stopwatch.Clock
 	cluster, replaces string
+	// checkLease is Options.CheckLease.
+	checkLease func(context.Context) error
 	// changed is called when every resource needs another look.
 	changed func()
 	// decided is closed once there is a standing.
@@ -58,14 +60,19 @@ type session struct {
 	failures   int
 	deferUntil circuit.Instant
 
-	mu       sync.Mutex
-	term     int64
-	problem  *problem
+	mu      sync.Mutex
+	term    int64
+	problem *problem
+	// fencedAt is when a write of this term was first refused, and fencedBy the latest term that refused one.
 	fencedAt circuit.Instant
+	fencedBy int64
 }
 
-func newSession(s *store.Store, clock *stopwatch.Clock, cluster, replaces string, changed func()) *session {
-	return &session{store: s, clock: clock, cluster: cluster, replaces: replaces, changed: changed, decided: make(chan struct{})}
+func newSession(opts Options, cluster string, changed func()) *session {
+	return &session{
+		store: opts.Store, clock: opts.Clock, cluster: cluster, replaces: opts.TakeOverFrom, checkLease: opts.CheckLease,
+		changed: changed, decided: make(chan struct{}),
+	}
 }
 
 // standing returns the term to write with, or why not to.
@@ -87,13 +94,15 @@ func (s *session) redisUp() (up, known bool) {
 	return s.problem == nil || s.problem.stalls(), s.term != 0 || s.problem != nil
 }
 
-// fenced notes that Redis refused a write for being of an old term.
-func (s *session) fenced(term int64) {
+// fenced notes that Redis refused a write of one term, because it holds a later one.
+func (s *session) fenced(term, by int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.fencedBy = max(s.fencedBy, by)
 	if s.fencedAt == 0 && term == s.term {
 		s.fencedAt = s.clock.Now()
-		ctrl.Log.Info("another operator has written to Redis with a later term; holding back")
+		ctrl.Log.Info("another operator has written to Redis with a later term; will take a new one if this is still the leader",
+			"term", term, "laterTerm", by)
 	}
 }
 
@@ -114,13 +123,7 @@ func (s *session) run(ctx context.Context) {
 // claim renews the stamp, and reports whether it came to a conclusion.
 func (s *session) claim(ctx context.Context) bool {
 	now := s.clock.Now()
-	bid := store.Claim{Cluster: s.cluster, Replaces: s.replaces, Create: now >= s.deferUntil}
-	s.mu.Lock()
-	if s.fencedAt == 0 || now.Sub(s.fencedAt) < outliveDeposed {
-		bid.Term = s.term
-	}
-	s.mu.Unlock()
-
+	bid, fenced := s.nextBid(ctx, now)
 	found, term, err := s.store.Claim(ctx, bid)
 	if err != nil {
 		if s.deferUntil != 0 { // the owner cannot stamp a Redis that is down
@@ -137,12 +140,35 @@ func (s *session) claim(ctx context.Context) bool {
 	switch {
 	case term != 0:
 		s.deferUntil = 0
-		s.conclude(term, nil, found == "")
+		s.conclude(term, fenced, found == "")
 	case found != "":
 		s.deferUntil = now.Add(deferToOwner)
 		s.conclude(0, s.prefixTaken(text.Clean(found, 64)), false)
 	}
 	return true
+}
+
+// nextBid returns the claim to make, and a problem if this operator has been fenced
+// for long and still may not ask for a new term.
+//
+// Terms cannot tell a successor from a predecessor whose clock was ahead, but the Lease
+// can: if it is still ours after we were fenced, then no successor has written.
+func (s *session) nextBid(ctx context.Context, now circuit.Instant) (store.Claim, *problem) {
+	s.mu.Lock()
+	bid := store.Claim{Cluster: s.cluster, Term: s.term, Above: s.fencedBy, Replaces: s.replaces, Create: now >= s.deferUntil}
+	fencedAt := s.fencedAt
+	s.mu.Unlock()
+	if fencedAt == 0 {
+		return bid, nil
+	}
+	switch err := s.checkLease(ctx); {
+	case err == nil:
+		bid.Term = 0
+	case now.Sub(fencedAt) >= outliveDeposed:
+		return bid, &problem{v1alpha1.ReasonFenced,
+			"Redis holds another operator's writes, and this one cannot confirm that it is the leader: " + text.Clean(err.Error(), 300)}
+	}
+	return bid, nil
 }
 
 func (s *session) prefixTaken(owner string) *problem {

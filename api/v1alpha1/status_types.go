@@ -79,6 +79,7 @@ const (
 	// Any condition may carry these, when the operator cannot write or cannot know.
 	ReasonRedisUnavailable = "RedisUnavailable"
 	ReasonUnreadableData   = "UnreadableData"
+	ReasonFenced           = "Fenced"
 	ReasonPrefixTaken      = "PrefixTaken"
 	ReasonInvalidSpec      = "InvalidSpec"
 )

@@ -45,6 +45,10 @@ func serveTerm(ctx context.Context, config *rest.Config, s *settings) error {
 	if err := errors.Join(corev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 		return err
 	}
+	lease, err := newLease(config, s.namespace)
+	if err != nil {
+		return err
+	}
 	mgr, err := ctrl.NewManager(config, ctrl.Options{
 		Scheme: scheme,
 		Cache: cache.Options{
@@ -55,14 +59,17 @@ func serveTerm(ctx context.Context, config *rest.Config, s *settings) error {
 		},
 		Metrics: metricsserver.Options{BindAddress: "0"},
 
-		LeaderElection: s.elect, LeaderElectionNamespace: s.namespace, LeaderElectionID: "signalbox", LeaderElectionReleaseOnCancel: true,
-		// Half the usual times, so that status is back within 15 s of a leader's death.
-		LeaseDuration: new(8 * time.Second), RenewDeadline: new(6 * time.Second), RetryPeriod: new(time.Second),
+		LeaderElection: s.elect, LeaderElectionID: leaseName, LeaderElectionResourceLockInterface: lease.lock(), LeaderElectionReleaseOnCancel: true,
+		LeaseDuration: new(leaseDuration), RenewDeadline: new(renewDeadline), RetryPeriod: new(time.Second),
 	})
 	if err != nil {
 		return err
 	}
-	if err := controllers.Setup(ctx, mgr, s.operator); err != nil {
+	options := s.operator
+	if options.CheckLease = lease.check; !s.elect {
+		options.CheckLease = func(context.Context) error { return nil } // it is the only operator
+	}
+	if err := controllers.Setup(ctx, mgr, options); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)

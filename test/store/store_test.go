@@ -34,18 +34,20 @@ type bench struct {
 func onEveryServer(t *testing.T, test func(*testing.T, *bench)) {
 	t.Parallel()
 	for _, server := range lab.Servers {
-		t.Run(server, func(t *testing.T) {
-			b := &bench{t: t, redis: lab.StartServer(t, server, nil), clock: stopwatch.Start()}
-			var err error
-			b.Store, err = store.New(b.redis.Admin, "", b.clock)
-			lab.Must(t, err)
-			b.spec, err = circuit.Spec{}.Resolve()
-			lab.Must(t, err)
-			lab.Must(t, b.apply("uid-1", 2, 5))
-			b.mirror.ApplyReply(b.fleet().Stored, "")
-			test(t, b)
-		})
+		t.Run(server, func(t *testing.T) { test(t, newBench(t, lab.StartServer(t, server, nil))) })
 	}
+}
+
+func newBench(t *testing.T, redis *lab.Redis) *bench {
+	b := &bench{t: t, redis: redis, clock: stopwatch.Start()}
+	var err error
+	b.Store, err = store.New(b.redis.Admin, "", b.clock)
+	lab.Must(t, err)
+	b.spec, err = circuit.Spec{}.Resolve()
+	lab.Must(t, err)
+	lab.Must(t, b.apply("uid-1", 2, 5))
+	b.mirror.ApplyReply(b.fleet().Stored, "")
+	return b
 }
 
 func want[V comparable](t *testing.T, what string, got, wanted V) {
@@ -238,7 +240,7 @@ func TestADeposedLeaderIsFenced(t *testing.T) {
 			"a deletion":          b.Delete(t.Context(), name, 4),
 			"a swap":              swapErr,
 		} {
-			want(t, "the error of "+what, err, store.ErrFenced)
+			want(t, "the error of "+what, err, error(store.FencedError{Term: 5}))
 		}
 		want(t, "the generation", b.fleet().Config.Generation, 2)
 		lab.Must(t, b.apply("uid-1", 1, 6)) // as after etcd is restored from a backup
@@ -281,6 +283,9 @@ func TestClaims(t *testing.T) {
 		want(t, "another cluster's bid", fmt.Sprint(found, " ", term), "east 0")
 		_, term = claim(store.Claim{Cluster: "west", Replaces: "east"})
 		want(t, "a takeover's term being the latest", term > second, true)
+		ahead := term + time.Hour.Milliseconds()
+		_, term = claim(store.Claim{Cluster: "west", Above: ahead})
+		want(t, "the term of a leader that was fenced", term, ahead+1)
 	})
 }
 

@@ -175,6 +175,7 @@ func (in *Install) redis() Findings {
 		{v1alpha1.ReasonRedisUnavailable, "Redis", "Check that Redis is up, and the operator's Redis URL, password and network policy. Until then each pod that cannot reach it trips alone."},
 		{v1alpha1.ReasonPrefixTaken, "Redis", "Choose another prefix, or take this one over, as above. Until then the operator writes nothing."},
 		{v1alpha1.ReasonUnreadableData, "Redis", "Upgrade the operator if a newer release wrote the data. Otherwise find what else writes under this key prefix."},
+		{v1alpha1.ReasonFenced, "Operator", "Let the operator get its Lease, as the shipped Role does. Until then it writes nothing to Redis."},
 		{v1alpha1.ReasonInvalidSpec, "Breakers", "Correct the spec, and upgrade the CRD, which should have refused it."},
 	} {
 		hit := in.where(func(b Breaker) bool { return b.Problem() != nil && b.Problem().Reason == kind.reason })

@@ -105,6 +105,7 @@ func TestDoctor(t *testing.T) {
 		"never reconciled":    {[]step{with(unreconciled)}, 1, 0, "kubectl logs -n ops"},
 		"just edited":         {[]step{with(edited(time.Second))}, 0, 1, "a moment ago"},
 		"Redis down":          {[]step{many(redisDown)}, 1, 0, "5000 breakers (shop/b0, shop/b1, shop/b2, shop/b3, shop/b4 and 4995 more). Redis refused"},
+		"fenced":              {[]step{with(unknown(v1alpha1.ReasonFenced, "forbidden"))}, 1, 0, "get its Lease"},
 		"unreadable":          {[]step{with(unknown(v1alpha1.ReasonUnreadableData, "newer"))}, 1, 0, "Upgrade the operator"},
 		"invalid":             {[]step{with(unknown(v1alpha1.ReasonInvalidSpec, "window"))}, 1, 0, "Correct the spec"},
 		"no clients":          {[]step{with(unused)}, 0, 1, "SIGNALBOX_REDIS_URL"},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -21,9 +22,15 @@ var (
 	ErrCorrupt = errors.New("unreadable data in Redis")
 	// ErrNewerFormat means that a later release wrote one breaker's data.
 	ErrNewerFormat = errors.New("data in Redis has a newer format than this release reads; upgrade it")
-	// ErrFenced means that a newer leader or generation has written the config.
-	ErrFenced = errors.New("a newer operator has written this breaker's config")
 )
+
+// FencedError means that the config was written in a later term, or for a later generation.
+type FencedError struct {
+	// Term is the config's.
+	Term int64
+}
+
+func (FencedError) Error() string { return "a newer operator has written this breaker's config" }
 
 // translate turns the refusals of our scripts into this package's errors.
 func translate(err error) error {
@@ -31,9 +38,12 @@ func translate(err error) error {
 	if !errors.As(err, &reply) {
 		return err
 	}
-	switch message := reply.Error(); {
-	case strings.Contains(message, "SIGNALBOX_FENCED"):
-		return ErrFenced
+	message := reply.Error()
+	var fenced FencedError
+	if _, err := fmt.Sscanf(message, "SIGNALBOX_FENCED %d", &fenced.Term); err == nil {
+		return fenced
+	}
+	switch {
 	case strings.Contains(message, "WRONGTYPE"):
 		return corrupt("keys", errors.New("one has the wrong type"))
 	case strings.HasPrefix(message, "ERR user_script"):

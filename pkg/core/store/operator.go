@@ -39,7 +39,7 @@ func Holds(stored, wanted protocol.Config) bool {
 }
 
 // Apply writes a resource's config, and the state first if the resource has
-// none in Redis. It fails with ErrFenced if a later term or generation is there.
+// none in Redis. It fails with a FencedError if a later term or generation is there.
 func (s *Store) Apply(ctx context.Context, n Name, c protocol.Config, first *circuit.State) error {
 	spec, err := encodeSpec(*c.Spec)
 	if err != nil {
@@ -98,6 +98,8 @@ type Claim struct {
 	Cluster string
 	// Term is the bidder's term, or zero to be given a new one.
 	Term int64
+	// Above is a term that a new one must exceed.
+	Above int64
 	// Replaces is another cluster, whose stamp may be overwritten.
 	Replaces string
 	// Create allows stamping a prefix that has no stamp.
@@ -107,7 +109,7 @@ type Claim struct {
 // Claim stamps the key prefix. It returns the cluster whose stamp it found, or
 // "", and the bidder's term, or zero if the bid failed.
 func (s *Store) Claim(ctx context.Context, c Claim) (found string, term int64, err error) {
-	cmd, err := s.run(ctx, claimScript, []string{s.root() + "owner"}, c.Cluster, c.Term, c.Replaces, c.Create)
+	cmd, err := s.run(ctx, claimScript, []string{s.root() + "owner"}, c.Cluster, c.Term, c.Replaces, c.Create, c.Above)
 	if err != nil {
 		return "", 0, err
 	}

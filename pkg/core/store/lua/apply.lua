@@ -1,9 +1,7 @@
 -- Writes a resource's config, and its first state if it has none.
 local id, new_generation, new_term, new_revision, config, token, epoch, state, new_serial = unpack(ARGV)
-if tonumber(new_term) < term then return redis.error_reply('SIGNALBOX_FENCED') end
-if tonumber(new_term) == term and uid == id and tonumber(new_generation) < generation then
-  return redis.error_reply('SIGNALBOX_FENCED')
-end
+if tonumber(new_term) < term then return fenced() end
+if tonumber(new_term) == term and uid == id and tonumber(new_generation) < generation then return fenced() end
 
 redis.call('HSET', CONFIG, 'uid', FORMAT, 'resource', id, 'generation', new_generation, 'term', new_term,
   'serial', new_serial, 'revision', new_revision, 'body', config)

@@ -1,6 +1,6 @@
 -- Removes a breaker and leaves a marker, by which pods tell deletion from data
 -- loss. A marker that is already there keeps its expiry.
-if tonumber(ARGV[1]) < term then return redis.error_reply('SIGNALBOX_FENCED') end
+if tonumber(ARGV[1]) < term then return fenced() end
 redis.call('DEL', STATE, POOL, CLIENTS, LOG)
 forget_all_keys()
 if uid ~= '' then redis.call('DEL', CONFIG) end

@@ -1,7 +1,7 @@
 -- swap.lua for a key. Its pool and clients go with each transition, since a roll call
 -- brings back whatever they held that still counts.
 local swap = request.swap
-if swap.term and swap.term < term then return redis.error_reply('SIGNALBOX_FENCED') end
+if swap.term and swap.term < term then return fenced() end
 if not may_write then return reply({}) end
 if token ~= request.token then return reply({accepted = token == request.id}) end
 

@@ -23,6 +23,8 @@ end
 
 local function digits(n) return string.format('%d', n) end
 
+local function fenced() return redis.error_reply('SIGNALBOX_FENCED ' .. digits(term)) end
+
 local function put_state(id, token, epoch, state)
   redis.call('HSET', STATE, 'uid', id, 'token', token, 'epoch', digits(epoch), 'at', digits(now), 'body', state)
 end

@@ -1,6 +1,6 @@
 -- Replaces the state if it is still the one that the caller started from.
 local swap = request.swap
-if swap.term and swap.term < term then return redis.error_reply('SIGNALBOX_FENCED') end
+if swap.term and swap.term < term then return fenced() end
 if not may_write then return reply({}) end
 if token ~= request.token then return reply({accepted = token == request.id}) end -- a resend finds its own token
 
