@@ -126,7 +126,7 @@ func (t *totals) view(now circuit.Instant) protocol.Totals {
 		ManyNodes:   t.mixed && t.round-t.mixedRound <= silentRounds,
 		LastSuccess: t.success, KeySuccess: t.keySuccess, LastFailure: t.failure, NewFailures: append([]circuit.Run(nil), t.failures...), Unjudged: t.bad > t.judged, Judged: t.judged,
 		Traffic: t.traffic, Series: t.series, RollCallOpen: t.rollOpen, RollCallWait: min(t.rollWait(now), time.Second),
-		Calls: t.calls, Incidents: protocol.IncidentCalls{Failed: t.calls.IncidentFailed + t.lost.Failed, Rejected: t.calls.Rejected + t.lost.Rejected},
+		Calls: t.calls, Incidents: t.incidents(),
 		Probes: protocol.ProbeTotals{Successes: t.results.successes, Failures: t.results.failures, Unused: t.unused},
 	}
 	for _, l := range t.leases {
@@ -191,14 +191,8 @@ func (s *script) report() {
 	newRound := t.nextRound(s.now)
 	next := s.snapshotOf(report)
 	t.success = max(t.success, next.LastSuccess)
-	switch {
-	case s.key != nil:
-	case known:
-		t.addCalls(report.CallTotals, last.CallTotals)
-	default:
-		if t.addCalls(report.CallTotals, report.Counted.Own); report.Counted.Series < t.series {
-			t.noteLost(report.Counted.Fleet)
-		}
+	if s.key == nil {
+		s.countCalls(last.CallTotals, known)
 	}
 	var before snapshot
 	if known && last.tally == t.tally {
@@ -228,20 +222,6 @@ func (s *script) report() {
 		s.pushes = append(s.pushes, Push{ToOperator: true})
 	}
 	s.reply.Accepted = true
-}
-
-func beyond(n, counted uint64) uint64 { return n - min(n, counted) }
-
-func (t *totals) addCalls(pod, counted protocol.CallTotals) {
-	t.calls.Admitted += beyond(pod.Admitted, counted.Admitted)
-	t.calls.Failed += beyond(pod.Failed, counted.Failed)
-	t.calls.Rejected += beyond(pod.Rejected, counted.Rejected)
-	t.calls.KeysRejected += beyond(pod.KeysRejected, counted.KeysRejected)
-	t.calls.IncidentFailed += beyond(pod.IncidentFailed, counted.IncidentFailed)
-}
-
-func (t *totals) noteLost(lost protocol.IncidentCalls) {
-	t.lost = protocol.IncidentCalls{Failed: max(t.lost.Failed, lost.Failed), Rejected: max(t.lost.Rejected, lost.Rejected)}
 }
 
 func (s *script) snapshotOf(r *protocol.Report) snapshot {

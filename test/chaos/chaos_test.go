@@ -108,7 +108,7 @@ func (w *world) watchStatus() {
 			if cb, ok := event.Object.(*v1alpha1.CircuitBreaker); ok {
 				color := cb.Status.Color
 				lies := cb.Name != flaky && color != v1alpha1.ColorUnknown && (color == v1alpha1.ColorGreen) != (cb.Name == healthy)
-				if err := kubelab.CheckStatus(cb); err != nil || lies {
+				if err := errors.Join(kubelab.CheckStatus(cb), w.counts.atMost(cb)); err != nil || lies {
 					w.t.Errorf("%s is %s: %v", cb.Name, color, err)
 				}
 			}
@@ -178,6 +178,7 @@ func TestChaos(t *testing.T) {
 		done += w.strike(processFaults, linkFaults, redisFaults)
 		if w.restartOperators(); done >= min(checked+checkEvery, *faults) {
 			slowest, checked = max(slowest, w.awaitAgreement()), done
+			w.awaitCounts()
 		}
 	}
 	w.checkWaits()

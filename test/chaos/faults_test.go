@@ -25,7 +25,15 @@ var (
 	linkFaults = []fault{
 		{"cut links", onLinks((*proxy.Proxy).Cut)},
 		{"blackhole links", onLinks((*proxy.Proxy).Blackhole)},
-		{"lose replies", onLinks((*proxy.Proxy).LoseReplies)},
+		{"lose replies", func(w *world) func() {
+			heal := onLinks((*proxy.Proxy).LoseReplies)(w)
+			return func() {
+				for _, p := range w.pods { // the operator may yet clear a pool that it finds with no state
+					p.counts.doubt()
+				}
+				heal()
+			}
+		}},
 		{"delay replies", onLinks(func(p *proxy.Proxy) { p.Delay(0, 300*time.Millisecond) })},
 		{"delay requests", onLinks(func(p *proxy.Proxy) { p.Delay(2500*time.Millisecond, 0) })},
 	}
@@ -37,17 +45,23 @@ var (
 		}},
 		{"restart Redis", func(w *world) func() {
 			w.redis.Kill()
+			w.countsLost()
 			return func() { w.lose(w.redis.Restart) }
 		}},
 		{"go back to a snapshot", func(w *world) func() {
 			w.redis.Do("SAVE")
 			return func() {
-				w.lose(w.redis.Restart)
+				w.lose(func() {
+					w.redis.Kill()
+					w.countsLost()
+					w.redis.Restart()
+				})
 				lab.Must(w.t, os.Remove(filepath.Join(w.redis.Admin.ConfigGet(w.t.Context(), "dir").Val()["dir"], "dump.rdb")))
 			}
 		}},
 		{"FLUSHALL", func(w *world) func() {
 			w.lose(func() { w.redis.Do("FLUSHALL") })
+			w.countsLost()
 			return atOnce
 		}},
 		{"step Redis's clock", func(w *world) func() {

@@ -43,6 +43,7 @@ const (
 type fleet struct {
 	t       *testing.T
 	history *history
+	counts  *counts
 	pods    []*pod
 
 	// flakyDown is the flaky dependency's health, and steady keeps it as it is.
@@ -57,6 +58,7 @@ type pod struct {
 	node     string
 	link     *proxy.Proxy
 	breakers map[string]*breaker.Breaker
+	counts   *processCounts
 	stop     func()
 }
 
@@ -67,7 +69,7 @@ func raise(most *atomic.Int64, d time.Duration) {
 }
 
 func startFleet(t *testing.T, redis *lab.Redis, h *history, pods int) *fleet {
-	f := &fleet{t: t, history: h}
+	f := &fleet{t: t, history: h, counts: newCounts()}
 	for i := range pods {
 		p := &pod{node: fmt.Sprint("node-", i/2), link: proxy.Start(t, redis.Addr)}
 		f.start(p)
@@ -104,6 +106,9 @@ func startFleet(t *testing.T, redis *lab.Redis, h *history, pods int) *fleet {
 func (f *fleet) start(p *pod) {
 	rdb, err := store.Endpoint{URL: p.link.URL()}.Connect()
 	lab.Must(f.t, err)
+	counts := f.counts.newProcess()
+	p.counts = counts
+	rdb.AddHook(counts)
 	if f.history != nil {
 		rdb.AddHook(f.history)
 	}
@@ -134,7 +139,9 @@ func (f *fleet) start(p *pod) {
 		p.breakers[name] = b
 		callers.Go(func() {
 			for ; ctx.Err() == nil; time.Sleep(rand.N(30 * time.Millisecond)) {
-				f.call(name, b, &goodCalls)
+				if !f.call(name, b, &goodCalls) {
+					counts.reject(name)
+				}
 			}
 		})
 	}
@@ -150,17 +157,18 @@ func (f *fleet) start(p *pod) {
 		cancel()
 		callers.Wait()
 		lab.Must(f.t, errors.Join(client.Close(), rdb.Close()))
+		counts.excuse()
 	})
 }
 
-func (f *fleet) call(name string, b *breaker.Breaker, goodCalls *atomic.Int64) {
+func (f *fleet) call(name string, b *breaker.Breaker, goodCalls *atomic.Int64) (ran bool) {
 	f.calls.Add(1)
 	held := &f.slowestYellow
 	if name == healthy || name == locked {
 		held = &f.slowest
 	}
 	var result error
-	ran, mark := false, time.Now()
+	mark := time.Now()
 	err := b.Do(context.Background(), func(context.Context) error {
 		raise(held, time.Since(mark))
 		probing := b.Color() != breaker.Green
@@ -181,6 +189,7 @@ func (f *fleet) call(name string, b *breaker.Breaker, goodCalls *atomic.Int64) {
 	if ran && !errors.Is(err, result) || !ran && (name == healthy || !errors.Is(err, breaker.ErrOpen)) {
 		f.t.Errorf("a call to %s (ran: %v) returned %v, and not the dependency's %v", name, ran, err, result)
 	}
+	return ran
 }
 
 // checkWaits fails if a call waited for Redis. Faults hold Redis up for far longer

@@ -87,11 +87,21 @@ type (
 			Probes struct {
 				Want []uint64 `msgpack:"want"`
 			} `msgpack:"probes"`
+			Snapshot struct {
+				Calls calls `msgpack:"a"`
+			} `msgpack:"snapshot"`
+			Counted *struct {
+				Own calls `msgpack:"own"`
+			} `msgpack:"counted"`
 		} `msgpack:"report"`
 	}
+	calls struct {
+		Rejected int64 `msgpack:"x"`
+	}
 	reply struct {
-		Token  string `msgpack:"token"`
-		Totals []byte `msgpack:"totals"`
+		Accepted bool   `msgpack:"accepted"`
+		Token    string `msgpack:"token"`
+		Totals   []byte `msgpack:"totals"`
 	}
 	totals struct {
 		Leases []struct{} `msgpack:"leases"`

@@ -209,6 +209,9 @@ func (p *pair) report(pod string) *protocol.Report {
 	}
 	r.Namespace, r.CallTotals = "billing", p.calls()
 	r.Counted = protocol.Counted{Own: p.calls(), Fleet: p.incidentCalls(), Series: p.last.Totals.Series - p.dice.Int64N(2)}
+	if p.chance(5) { // as after Redis's clock has stepped back
+		r.Counted.Series += p.dice.Int64N(10e6)
+	}
 	r.Snapshot.Snapshot = circuit.Snapshot{
 		Node: "node of " + pod, Workload: "app", AsOf: now, Uncertainty: micros(5000), Gone: p.chance(10),
 		LastCall: sometime(), LastSuccess: sometime(), LastBad: sometime(), OldestBad: sometime(),

@@ -37,8 +37,8 @@ func (c CallTotals) AllRejected() uint64 { return c.Rejected + c.KeysRejected }
 // since the pods and the operator give back what it loses.
 type IncidentCalls struct{ Failed, Rejected uint64 }
 
-// Counted is what Redis had counted when it last accepted a pod's report. A Redis
-// that has no snapshot of the pod carries on from it.
+// Counted is what Redis had counted when it last accepted a pod's report. By it Redis
+// notices that it has lost data, and carries on from where it was.
 type Counted struct {
 	// Own is the pod's totals in that report.
 	Own CallTotals

@@ -70,7 +70,8 @@ type Totals struct {
 	// Judged is the time of that roll call.
 	Judged circuit.Instant
 
-	// Traffic is the sum of all that has been reported since Series began.
+	// Traffic is the sum of all that has been reported since Series began. A later
+	// series begins when Redis loses data.
 	Traffic circuit.Traffic
 	Series  int64
 	// Calls is the calls of all pods since then, present or gone. Incidents also has

@@ -27,15 +27,33 @@ local new_round = next_round()
 s.u, s.o = math.min(s.u, now - s.t), totals.round
 totals.success = math.max(totals.success, last_success(s))
 
--- The pod's new calls are those past its last snapshot. With none, the pod says what
--- was counted before, and what the fleet's incidents came to if that has been lost.
-if not key then
-  local counted = last and last.a or report.counted.own
-  for name, n in pairs(s.a) do
-    totals.calls[name] = (totals.calls[name] or 0) + math.max(0, n - (counted[name] or 0))
+-- Whether Redis has lost counts since it last answered this pod, with no new series to show for it.
+local function has_gone_back(counted)
+  if counted.series ~= totals.series then return counted.series > totals.series end
+  for name, n in pairs(counted.own) do
+    if last and n > (last.a[name] or 0) then return true end
   end
-  if not last and report.counted.series < totals.series then
-    for name, n in pairs(report.counted.fleet) do totals.lost[name] = math.max(totals.lost[name] or 0, n) end
+  for name, n in pairs(counted.fleet) do
+    if n > (totals.calls[name] or 0) + (totals.lost[name] or 0) then return true end
+  end
+  return false
+end
+
+-- Every loss begins a series that is above all that the pod has known, whatever the clock says.
+-- So what a pod of an earlier series gives back never includes the calls of this one.
+if not key then
+  local counted = report.counted
+  if has_gone_back(counted) then
+    add(totals.lost, totals.calls, 1)
+    totals.series, totals.calls, totals.traffic = math.max(now, counted.series + 1), {}, {}
+  end
+  if counted.series < totals.series then
+    for name, n in pairs(counted.fleet) do totals.lost[name] = math.max(totals.lost[name] or 0, n) end
+  end
+  -- The snapshot is ahead of what the pod knows to be counted if a reply was lost, and behind it if data was.
+  for name, n in pairs(s.a) do
+    local old = math.max(last and last.a[name] or 0, counted.own[name] or 0)
+    totals.calls[name] = (totals.calls[name] or 0) + math.max(0, n - old)
   end
 end
 
