@@ -142,3 +142,27 @@ func TestADeadKeyStaysTrippedThroughHoursWithoutRedisAndALossOfData(t *testing.T
 	}
 	s.wantTripped("two minutes later", true)
 }
+
+func TestAPodCeasesToNameAKeyOnceItHasRecoveredThere(t *testing.T) {
+	s := tripHost(t, 5*time.Second)
+	bad, named := s.Pods[0], func() int { return len(s.redis.pods[s.Pods[0].Client].IsolatedKeys) }
+	s.resetKey()
+	s.wait(time.Second)
+	s.dead = false
+	s.call(s.Pods[1], time.Millisecond)
+	s.wait(2 * time.Second)
+	s.dead = true
+	for range 45 {
+		s.call(bad, time.Millisecond)
+		s.wait(100 * time.Millisecond)
+	}
+	if s.wantTripped("with one bad pod", false); named() != 1 {
+		t.Fatalf("the pod names %d keys while it rejects calls", named())
+	}
+	s.dead = false
+	s.wait(time.Second)
+	s.call(bad, time.Millisecond)
+	if s.wait(2 * time.Second); bad.Color() != circuit.Green || named() != 0 {
+		t.Errorf("after a good probe the key is %v, and the pod names %d", bad.Color(), named())
+	}
+}

@@ -15,7 +15,7 @@ const (
 	// MaxIsolatedKeys is the most keys in one snapshot. Their names have at most
 	// circuit.MaxKeyLength bytes between them.
 	MaxIsolatedKeys = 5
-	// IsolatedKeyMemory is how long a key is named after it last rejected a call.
+	// IsolatedKeyMemory is how long a key is named after it last rejected a call, unless it recovers first.
 	IsolatedKeyMemory = 10 * time.Second
 )
 
@@ -33,8 +33,11 @@ type IsolatedKey struct {
 // isolatedKeys is those that a pod names.
 type isolatedKeys []IsolatedKey
 
-func (keys *isolatedKeys) forget(name string) {
+// forget reports whether the key was named.
+func (keys *isolatedKeys) forget(name string) bool {
+	n := len(*keys)
 	*keys = slices.DeleteFunc(*keys, func(k IsolatedKey) bool { return k.Key == name })
+	return len(*keys) < n
 }
 
 func (keys *isolatedKeys) forgetOlder(age time.Duration, now circuit.Instant) {
@@ -74,6 +77,14 @@ func (m *Machine) noteRejections(now circuit.Instant) {
 	}
 	keys.add(IsolatedKey{Key: m.key.name, Rule: ruleOf(state), Tripped: state.Tripped(), RejectedAt: now})
 	parent.reporter.changed(now)
+}
+
+// endRejections tells a key's parent that the key's own state has recovered, or given way to the fleet's.
+func (m *Machine) endRejections(now circuit.Instant) {
+	if parent := m.key.parent; parent.keys.isolated.forget(m.key.name) {
+		parent.reporter.notifyOperator()
+		parent.reporter.changed(now)
+	}
 }
 
 // report returns the keys for a snapshot that is taken now, which is asOf on Redis's clock.

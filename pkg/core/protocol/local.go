@@ -162,7 +162,9 @@ func (m *Machine) moveLocal(next circuit.State, now circuit.Instant) {
 	l.generation++
 	l.sustained = circuit.Sustained{}
 	if !next.Tripped() {
-		l.window.Clear()
+		if l.window.Clear(); m.key != nil {
+			m.endRejections(now)
+		}
 	}
 	m.controller.forget(now)
 	m.announcer.note(&next.Last, false)
@@ -179,7 +181,7 @@ func (m *Machine) replaceLocal(by circuit.Transition, now circuit.Instant) {
 	m.announcer.note(&by, true)
 	if m.forgetCalls(now); m.key != nil {
 		m.reporter.giveUp()
-		m.key.parent.keys.isolated.forget(m.key.name)
+		m.endRejections(now)
 	}
 }
 
