@@ -13,7 +13,7 @@ func atMost(b *testing.B, unit string, value, bar float64) {
 	b.ReportMetric(bar, "bar:"+unit)
 }
 
-func quantile[T time.Duration | int64](values []T, q float64) T {
+func quantile[T time.Duration | int64 | float64](values []T, q float64) T {
 	return slices.Sorted(slices.Values(values))[int(math.Ceil(q*float64(len(values))))-1]
 }
 

@@ -20,7 +20,7 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/core/circuit"
 )
 
-var wrkTime = flag.Duration("wrk", 3*time.Second, "how long each of BenchmarkProxy's runs lasts")
+var wrkTurns = flag.Int("turns", 5, "how many runs of a second BenchmarkProxy gives each proxy, with each body")
 
 // shippedProxy is the program as it goes into the image. hack/bench.sh builds it.
 func shippedProxy(b *testing.B) string {
@@ -146,18 +146,30 @@ func BenchmarkProxy(b *testing.B) {
 			upstream := r.startUpstream()
 			for _, name := range proxies {
 				addrs[name] = r.startProxy(name, upstream)
-				r.wrk(b, "http://"+addrs[name]+"/files/1KB", time.Second) // opens its connections
 			}
 			for _, body := range []string{"1KB", "1MB"} {
-				for _, name := range proxies {
-					b.Run("body="+body+"/client="+name, func(b *testing.B) {
-						perSecond, p99 := r.wrk(b, "http://"+addrs[name]+"/files/"+body, *wrkTime)
-						b.ReportMetric(0, "ns/op")
-						b.ReportMetric(perSecond, "requests/s")
-						b.ReportMetric(millis(p99), "p99-ms")
-					})
-				}
+				b.Run("body="+body, func(b *testing.B) { r.compare(b, addrs, body) })
 			}
+		})
+	}
+}
+
+// compare has the proxies take turns, so that all meet the same noise, and reports their medians.
+func (r rack) compare(b *testing.B, addrs map[string]string, body string) {
+	rates, p99s := make(map[string][]float64), make(map[string][]time.Duration)
+	for turn := range 1 + *wrkTurns {
+		for _, name := range proxies {
+			perSecond, p99 := r.wrk(b, "http://"+addrs[name]+"/files/"+body, time.Second)
+			if turn > 0 { // the first opens its connections
+				rates[name], p99s[name] = append(rates[name], perSecond), append(p99s[name], p99)
+			}
+		}
+	}
+	for _, name := range proxies {
+		b.Run("client="+name, func(b *testing.B) {
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(quantile(rates[name], 0.5), "requests/s")
+			b.ReportMetric(millis(quantile(p99s[name], 0.5)), "p99-ms")
 		})
 	}
 }
