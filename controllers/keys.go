@@ -23,6 +23,8 @@ const (
 	// While keys keep tripping and recovering, status waits between changes for as long as
 	// that has gone on, within these bounds. A pause of keyChurnEnds starts it afresh.
 	minKeyGap, maxKeyGap, keyChurnEnds = time.Second, 30 * time.Second, time.Minute
+	// keysSettleIn is how long the same keys must be failing for status not to wait any longer.
+	keysSettleIn = 5 * time.Second
 	// maxKeyPages is how many pages of changes one reconcile reads.
 	maxKeyPages = 20
 	// keysRestoredIn is about how long pods take to put back keys that Redis has lost.
@@ -50,6 +52,9 @@ type keyBoard struct {
 	// doing so since churnBegan.
 	shown                 *keyStatus
 	changedAt, churnBegan circuit.Instant
+	// found has the keys that have been failing, with no others, since foundAt.
+	found   keyStatus
+	foundAt circuit.Instant
 }
 
 // keyStatus is the part of a status that is about keys.
@@ -59,6 +64,10 @@ type keyStatus struct {
 	Asked   *v1alpha1.FailingKey
 	// Isolated counts, by workload, the pods that reject calls of some keys by themselves.
 	Isolated map[string]int32
+}
+
+func (s *keyStatus) hasSameKeys(other *keyStatus) bool {
+	return s.Total == other.Total && slices.EqualFunc(s.Failing, other.Failing, func(a, b v1alpha1.FailingKey) bool { return a.Key == b.Key })
 }
 
 // keys is what one reconcile saw of a breaker's keys.
@@ -155,12 +164,10 @@ func (b *keyBoard) look(cb *v1alpha1.CircuitBreaker, spec *circuit.Spec, now cir
 	k.failing, k.locked, k.recheckAt = int(current.Total), len(b.locks), min(k.recheckAt, isolated.endsAt)
 
 	asked := len(lockChanges) > 0 || reset || keyName(current.Asked) != keyName(b.shown.Asked)
-	dueAt := b.changedAt.Add(min(max(b.changedAt.Sub(b.churnBegan), minKeyGap), maxKeyGap))
-	if b.shown.Total == 0 { // only the good news waits for long, or status would be a plain Green meanwhile
-		dueAt = b.changedAt.Add(minKeyGap)
-	} else if b.lostAt != 0 {
-		dueAt = max(dueAt, b.lostAt.Add(keysRestoredIn))
+	if !current.hasSameKeys(&b.found) {
+		b.found, b.foundAt = *current, now.Mono
 	}
+	dueAt := b.dueAt()
 	switch k.changing = !equality.Semantic.DeepEqual(current, b.shown); {
 	case b.more:
 		k.changing, k.recheckAt = true, now.Mono
@@ -177,6 +184,21 @@ func (b *keyBoard) look(cb *v1alpha1.CircuitBreaker, spec *circuit.Spec, now cir
 	}
 	k.shown = *b.shown
 	return k
+}
+
+// dueAt returns when status may next change unasked.
+func (b *keyBoard) dueAt() circuit.Instant {
+	if b.shown.Total == 0 { // only the good news waits for long, or status would be a plain Green meanwhile
+		return b.changedAt.Add(minKeyGap)
+	}
+	at := b.changedAt.Add(min(max(b.changedAt.Sub(b.churnBegan), minKeyGap), maxKeyGap))
+	if b.lostAt != 0 {
+		at = max(at, b.lostAt.Add(keysRestoredIn))
+	}
+	if b.found.Total > 0 && !b.found.hasSameKeys(b.shown) {
+		at = min(at, b.foundAt.Add(keysSettleIn))
+	}
+	return at
 }
 
 func keyName(k *v1alpha1.FailingKey) string {

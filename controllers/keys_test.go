@@ -39,14 +39,29 @@ func TestAStormOfKeysChangesStatusRarely(t *testing.T) {
 	want(t, "the list", fmt.Sprint(len(shown.Failing), " ", shown.Failing[0].Key, ", ", shown.Failing[19].Key), "20 tripped at 0s, tripped at 19s")
 }
 
+func TestKeysShowSoonAfterAStormHasSettled(t *testing.T) {
+	s, b := newScene(t, "1h"), new(keyBoard)
+	const lastTrip = 40 * sec
+	for when := time.Duration(0); when <= lastTrip; when += sec {
+		s.tripKeys(b, when, false, fmt.Sprint("tripped at ", when))
+		b.look(&s.cb, s.spec(), at(when))
+	}
+	k := b.look(&s.cb, s.spec(), at(lastTrip+keysSettleIn-sec))
+	want(t, "the total while more may come", k.shown.Total, 33)
+	want(t, "the next look", k.recheckAt, at(lastTrip+keysSettleIn).Mono)
+	want(t, "the total once none has", b.look(&s.cb, s.spec(), at(lastTrip+keysSettleIn)).shown.Total, 41)
+}
+
 func TestKeysThatRedisLostAreNotCalledRecoveredAtOnce(t *testing.T) {
 	s, b := newScene(t, "1h"), new(keyBoard)
 	s.tripKeys(b, 0, false, "a", "b")
 	b.look(&s.cb, s.spec(), at(0))
 	s.tripKeys(b, sec, true)
 	want(t, "the total just after", b.look(&s.cb, s.spec(), at(sec)).shown.Total, 2)
-	s.tripKeys(b, 2*sec, false, "a")
-	want(t, "the total once pods have had their time", b.look(&s.cb, s.spec(), at(time.Minute)).shown.Total, 1)
+	want(t, "the total while no pod has put any back", b.look(&s.cb, s.spec(), at(8*sec)).shown.Total, 2)
+	s.tripKeys(b, 9*sec, false, "a")
+	want(t, "the total when one has begun to", b.look(&s.cb, s.spec(), at(9*sec)).shown.Total, 2)
+	want(t, "the total once pods have had their time", b.look(&s.cb, s.spec(), at(9*sec+keysSettleIn)).shown.Total, 1)
 }
 
 func TestAKeysLockShowsUntilItEnds(t *testing.T) {
