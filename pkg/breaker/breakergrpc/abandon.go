@@ -51,7 +51,7 @@ func (n *notice) finished(err error) {
 // endIfAbandoned reports whether the stream's context has ended or its connection is closed.
 func (s *stream) endIfAbandoned() bool {
 	switch gone := s.ctx.Err(); {
-	case gone == context.DeadlineExceeded && s.timed != nil: //nolint:errorlint // a context does not wrap it
+	case gone == context.DeadlineExceeded && s.timed != nil:
 		s.timed.expire(false, errDeadline)
 	case gone != nil:
 		s.end(errCancelled, nil)
